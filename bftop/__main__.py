@@ -1,0 +1,5 @@
+import sys
+
+from bftop.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Bifrost pipelines: live, recorded or on other hosts."""

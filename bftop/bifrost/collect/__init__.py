@@ -1,0 +1,1 @@
+"""Everything that reads this host. It makes raw samples and draws no conclusions."""

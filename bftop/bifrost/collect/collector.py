@@ -1,0 +1,159 @@
+"""Takes raw samples of this host."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Collection
+
+from bftop.bifrost.collect import placement, ringmemory
+from bftop.bifrost.collect.host import HostReader
+from bftop.bifrost.collect.process import ProcessReader
+from bftop.bifrost.collect.tree import ProclogTree
+from bftop.bifrost.sample import Geometry, Limits, PipelineSample, Point, Sample, is_ring_file, parse_point
+from bftop.errors import reason
+
+MAX_PIPELINES = 1024
+EXIT_SHOWN_S = 30.0
+"""How long a pipeline that left no folder stays on show."""
+
+_SEARCH_SLICE_S = 0.1
+_IDENTITY_EVERY_S = 10.0
+
+
+class _Watched:
+    """One PID's folder, process and rings."""
+
+    def __init__(self, root: str, pid: int) -> None:
+        self.pid = pid
+        self.tree = ProclogTree(os.path.join(root, str(pid)))
+        self.process = ProcessReader(pid)
+        self.memory = ringmemory.RingMemory(pid)
+        self.rings: dict[str, Geometry] = {}
+        self.had_files = False
+        self.gone_since: float | None = None
+        self._files: dict[str, Point] = {}
+        self._ring_files: dict[str, Point] = {}
+        self._identity_due = 0.0
+
+    def close(self) -> None:
+        self.tree.close()
+        self.memory.close()
+
+    def sample(self, now: float, elapsed: float, measure: bool) -> PipelineSample:
+        files = self.tree.poll(elapsed)
+        self.had_files |= bool(files)
+        if now >= self._identity_due:
+            self._identity_due = now + _IDENTITY_EVERY_S
+            if self.process.was_replaced():
+                self.process = ProcessReader(self.pid)
+        known = self.process.adopted
+        process = self.process.read(0.0 if known else self.tree.changed_at)
+        if self.process.adopted and not known:
+            self.memory.close()
+            self.memory = ringmemory.RingMemory(self.pid)
+        if process.state == "exited":
+            self.memory.close()
+            self.rings, self._files = {}, {}
+            return PipelineSample(self.pid, process, files, {}, "", self.tree.problem)
+        if not measure:
+            return PipelineSample(self.pid, process, files, {}, ringmemory.DISABLED, self.tree.problem)
+        self._note_rings(files)
+        positions = self.memory.positions(self.rings)
+        return PipelineSample(self.pid, process, files, positions, self.memory.note, self.tree.problem)
+
+    def _note_rings(self, files: dict[str, Point]) -> None:
+        if len(files) != len(self._files) or any(files.get(path) != old for path, old in self._ring_files.items()):
+            self._ring_files = {path: point for path, point in files.items() if is_ring_file(path)}
+            shapes = {path: Geometry.parse(parse_point(point[1])) for path, point in self._ring_files.items()}
+            self.rings = {path: shape for path, shape in shapes.items() if shape and shape.capacity}
+        self._files = files
+
+
+class Collector:
+    def __init__(
+        self,
+        root: str,
+        *,
+        pids: Collection[int] = (),
+        ring_memory: bool = True,
+        interval: float = 1.0,
+        limits: Limits | None = None,
+    ) -> None:
+        self._root = root
+        self._pids = pids
+        self._ring_memory = ring_memory
+        self._limits = limits or Limits()
+        self._host = HostReader(root, interval)
+        self._watched: dict[int, _Watched] = {}
+        self._session = round(time.time(), 3)
+        self._sampled_at = time.monotonic()
+
+    def close(self) -> None:
+        self._host.close()
+        for watched in self._watched.values():
+            watched.close()
+
+    def sample(self) -> Sample:
+        now = time.monotonic()
+        elapsed, self._sampled_at = now - self._sampled_at, now
+        # Taken first, so that a slow pass cannot make files look older than they are.
+        taken = round(time.time(), 3)
+        present, problem = self._list_root()
+        for pid in present - self._watched.keys():
+            self._watched[pid] = _Watched(self._root, pid)
+        pipelines = []
+        for pid, watched in sorted(self._watched.items()):
+            pipeline = watched.sample(now, elapsed, self._ring_memory)
+            if pid in present or pipeline.process.state != "exited":
+                watched.gone_since = None
+            elif watched.gone_since is None:
+                watched.gone_since = now
+            expired = watched.gone_since is not None and now - watched.gone_since > EXIT_SHOWN_S
+            if expired or (pid not in present and not (watched.had_files and pipeline.process.argv)):
+                self._watched.pop(pid).close()
+            elif watched.had_files or pipeline.problem:
+                pipelines.append(pipeline)
+        return Sample(taken, self._session, self._host.read(now, problem), self._without_restarted(pipelines), self._limits)
+
+    def search_rings(self) -> None:
+        """A bounded slice of the search. Called between samples, so that no frame waits for it."""
+        deadline = time.thread_time() + _SEARCH_SLICE_S
+        for watched in self._watched.values():
+            if watched.rings and (left := deadline - time.thread_time()) > 0:
+                watched.memory.search(watched.rings, left)
+
+    def ring_placement(self, pid: int, path: str, size: int) -> str:
+        watched = self._watched.get(pid)
+        ring = watched.memory.found.get(path) if watched else None
+        return placement.describe(pid, ring.data_start if ring else None, size)
+
+    def _without_restarted(self, pipelines: list[PipelineSample]) -> tuple[PipelineSample, ...]:
+        """A pipeline that left nothing behind is forgotten once the same command has started again."""
+        for gone in [each for each in pipelines if each.process.state == "exited" and not each.files]:
+            left_at = time.time() - (time.monotonic() - (self._watched[gone.pid].gone_since or 0.0))
+            if any(
+                each.process.state != "exited"
+                and each.process.argv == gone.process.argv
+                and (each.process.started or 0.0) > left_at - 5
+                for each in pipelines
+            ):
+                pipelines.remove(gone)
+                self._watched.pop(gone.pid).close()
+        return tuple(pipelines)
+
+    def _list_root(self) -> tuple[set[int], str]:
+        try:
+            with os.scandir(self._root) as listing:
+                names = [item.name for item in listing if item.is_dir(follow_symlinks=False)]
+        except FileNotFoundError:
+            return set(), ""
+        except OSError as error:
+            return set(), f"cannot read {self._root}: {reason(error)}"
+        pids = {int(name) for name in names if name.isascii() and name.isdigit() and name[0] != "0" and len(name) < 10}
+        if self._pids:
+            pids.intersection_update(self._pids)
+        if len(pids) <= MAX_PIPELINES:
+            return pids, ""
+        living_first = sorted(pids, key=lambda pid: (not os.path.exists(f"/proc/{pid}"), pid))
+        return set(living_first[:MAX_PIPELINES]), f"only {MAX_PIPELINES:,} of {len(pids):,} folders are read; use --pid"

@@ -1,0 +1,137 @@
+"""When blocks fall silent: which one stopped first in cause, and which only because of it."""
+
+from __future__ import annotations
+
+from bftop.bifrost.block import Block
+from bftop.bifrost.findings import Finding
+from bftop.bifrost.pipeline import WAITING, Pipeline
+from bftop.bifrost.ring import Ring
+from bftop.panels import units
+
+_JITTER_S = 0.02
+_FULL = 0.75
+
+
+def _by_timings(pipeline: Pipeline, writer: Block | None, reader: Block) -> bool:
+    """Whether the order of the last updates shows that `reader` left data unread."""
+    written = pipeline.last_progress(writer) if writer else None
+    if writer is None or written is None or reader.updated is None or writer is reader:
+        return False
+    lead = written - reader.updated
+    if lead > 1.2 * max(reader.period, writer.gulp if writer.overdue else 0.0) + _JITTER_S:
+        return True
+    # A reader with a backlog needs a whole gulp more after its writer's last one. This one did not finish it.
+    had_backlog = (reader.acquire or 0.0) < WAITING * reader.gulp and reader.gulp >= 0.5 * writer.gulp
+    return had_backlog and lead > -0.5 * reader.gulp
+
+
+def _left_unread(pipeline: Pipeline, ring: Ring, reader: Block) -> bool:
+    fill = ring.measured_fill
+    if fill is not None and len(ring.readers) == 1:
+        if fill >= _FULL:
+            return True
+        if fill <= ring.gulp_share <= 0.5:
+            return False
+    if _by_timings(pipeline, ring.writer, reader):
+        return True
+    if fill is None or fill < _FULL or any(_by_timings(pipeline, ring.writer, other) for other in ring.readers):
+        return False
+    # Someone holds this full ring: the reader that stopped first, unless one shows no timings at all.
+    return all(other.updated is not None and other.updated >= (reader.updated or 0.0) for other in ring.readers)
+
+
+def _is_held(pipeline: Pipeline, block: Block) -> bool:
+    """Whether it stopped because one of its rings has no room."""
+    for key in block.outputs:
+        ring = pipeline.rings[key]
+        fill = ring.measured_fill
+        if fill is not None and fill >= _FULL:
+            return True
+        if ring.lossy or (fill is not None and fill + 2 * ring.gulp_share < _FULL):
+            continue
+        for reader in ring.readers:
+            # A reader that has moved on since would have made room.
+            idle = reader.overdue or (reader.updated or 0.0) <= (block.updated or 0.0) + 0.5 * block.gulp
+            if idle and reader is not block and _left_unread(pipeline, ring, reader):
+                return True
+    return False
+
+
+def _undecided(writer: Block | None) -> bool:
+    """A capture that has been read only once may be writing its files with no data coming."""
+    return bool(writer and writer.packets and not writer.overdue and len(writer.packets.readings) < 2)
+
+
+def find(pipeline: Pipeline) -> list[Finding]:
+    if pipeline.sample.process.state == "stopped":
+        sources = [block for block in pipeline.overdue if block.is_source] or pipeline.overdue[:1]
+        return [_no_data(pipeline, block, "the process is stopped (SIGSTOP or a debugger)") for block in sources]
+    found = []
+    unplaced = []
+    for block in pipeline.overdue:
+        inputs = [pipeline.rings[key] for key in block.inputs]
+        traced = [ring for ring in inputs if ring.fill_source == "measured" or _has_timed_writer(pipeline, ring)]
+        if _is_held(pipeline, block):
+            found += _untimed_holders(pipeline, block)
+        elif block.is_source:
+            found.append(_no_data(pipeline, block, "its readers are waiting" if pipeline.readers_of(block) else ""))
+        elif not traced:
+            unplaced.append(block)
+        elif all(_left_unread(pipeline, ring, block) and not _undecided(ring.writer) for ring in traced):
+            found.append(_stalled(pipeline, block, traced[0]))
+    if unplaced and not found:
+        found.append(_stalled(pipeline, min(unplaced, key=lambda block: block.updated or 0.0), None))
+    _estimate_fills(pipeline)
+    return found
+
+
+def _has_timed_writer(pipeline: Pipeline, ring: Ring) -> bool:
+    return ring.writer is not None and pipeline.last_progress(ring.writer) is not None
+
+
+def _silence(pipeline: Pipeline, block: Block) -> str:
+    return units.duration(round(pipeline.time - (pipeline.last_progress(block) or pipeline.time)))
+
+
+def _no_data(pipeline: Pipeline, block: Block, evidence: str) -> Finding:
+    block.state = "no_data"
+    what = "has received no packets" if block.is_capture else "has produced no data"
+    message = f"{block.short_name} {what} for {_silence(pipeline, block)}" + (f": {evidence}" if evidence else "")
+    return Finding("no_data", "critical", block.name, message)
+
+
+def _stalled(pipeline: Pipeline, block: Block, ring: Ring | None) -> Finding:
+    block.state = "stalled"
+    message = f"{block.short_name} has stalled: no gulp for {_silence(pipeline, block)} (one takes {units.duration(block.period)})"
+    if ring is None:
+        message += "; what feeds it is not logged"
+    elif ring.measured_fill is not None:
+        message += f", with {ring.key} {units.percent(ring.fill)} full"
+    elif ring.writer:
+        message += f", though {ring.writer.short_name} had data for it"
+    return Finding("stalled", "critical", block.name, message)
+
+
+def _untimed_holders(pipeline: Pipeline, writer: Block) -> list[Finding]:
+    """A full ring that no timed reader accounts for."""
+    found = []
+    for ring in (pipeline.rings[key] for key in writer.outputs):
+        timed = [reader for reader in ring.readers if reader.updated is not None]
+        if (ring.measured_fill or 0.0) >= _FULL and not any(_left_unread(pipeline, ring, reader) for reader in timed):
+            suspects = [reader for reader in ring.readers if reader not in timed]
+            who = " or ".join(reader.short_name for reader in suspects) or "a reader that is not logged"
+            message = f"{writer.short_name} has waited {_silence(pipeline, writer)} for room in {ring.key}, held by {who}"
+            found.append(Finding("ring_full", "critical", suspects[0].name if len(suspects) == 1 else None, message, ring.key))
+    return found
+
+
+def _estimate_fills(pipeline: Pipeline) -> None:
+    """Between stopped blocks a ring is full if its reader left data behind, and empty if all caught up."""
+    for ring in pipeline.rings.values():
+        writer = ring.writer
+        if ring.fill_source or ring.lossy or ring.unallocated or not (writer and writer.overdue and ring.readers):
+            continue
+        if all(reader.overdue for reader in ring.readers):
+            behind = any(_by_timings(pipeline, writer, reader) for reader in ring.readers)
+            if not behind or (writer.state == "stale" and len(writer.outputs) == 1):
+                ring.fill, ring.fill_source = float(behind), "estimated"

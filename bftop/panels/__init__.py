@@ -1,0 +1,1 @@
+"""Plain data in, styled lines out. Knows no kind of input and no terminal."""
