@@ -11,6 +11,13 @@ class UsageError(Failure):
     status = 2
 
 
+class Stopped(BaseException):
+    """A signal asked the program to end."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 def reason(error: BaseException) -> str:
     """The cause alone, without the errno and path that Python adds."""
     text = getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -141,7 +141,12 @@ class Block:
     def read_timings(self, point: Point, previous_sample: float) -> None:
         words = point[1].split()
         try:
-            if len(words) != 9 or words[0] != "acquire_time" or words[3] != "reserve_time" or words[6] != "process_time":
+            if (
+                len(words) != 9
+                or words[0] != "acquire_time"
+                or words[3] != "reserve_time"
+                or words[6] != "process_time"
+            ):
                 raise ValueError
             acquire, reserve, process, named = float(words[2]), float(words[5]), float(words[8]), 3
         except ValueError:

@@ -79,10 +79,14 @@ class Tracker:
             # A fault that was there from the first look need not be waited for again.
             from_the_start = tracked.sightings >= 3 and lasted >= 0.45 * watched_s
             tracked.raised |= candidate.kind not in _NEEDS_CONFIRMING or lasted >= _CONFIRM_S - 0.1 or from_the_start
-        raised_now = {tracked.finding.kind for key, tracked in self._tracked.items() if key in present and tracked.raised}
+        raised_now = {
+            tracked.finding.kind for key, tracked in self._tracked.items() if key in present and tracked.raised
+        }
         for key, tracked in list(self._tracked.items()):
             kind = tracked.finding.kind
             overruled = not raised_now.isdisjoint(_OVERRULING) or (kind in _ONE_CAUSE and kind in raised_now)
             if key not in present and (not tracked.raised or overruled or abs(now - tracked.last_seen) >= _CLEAR_S):
                 del self._tracked[key]
-        return sorted((tracked.finding for tracked in self._tracked.values() if tracked.raised), key=lambda each: each.rank)
+        return sorted(
+            (tracked.finding for tracked in self._tracked.values() if tracked.raised), key=lambda each: each.rank
+        )

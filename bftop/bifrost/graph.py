@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import re
 
 from bftop.bifrost.block import Block
 from bftop.bifrost.ring import Ring
 from bftop.bifrost.sample import Geometry, Point, is_ring_file, parse_point, typed, whole_number
+from bftop.panels.text import natural, shared_start
 
 SHAPING_POINTS = ("bind", "in", "out", "sizes")
-
-
-def natural(name: str) -> list[tuple[int, str]]:
-    """A sort key that puts `Copy_2` before `Copy_10`."""
-    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"([0-9]+)", name)]
 
 
 def _listed(fields: dict[str, str], stem: str) -> list[str]:
@@ -86,7 +81,7 @@ def _join_replaced_rings(rings: dict[str, Ring]) -> None:
 
 def _shorten_names(blocks: dict[str, Block]) -> None:
     """Drop the folders that all blocks share, such as `Pipeline_0/`."""
-    shared = os.path.commonprefix(list(blocks)).rfind("/") + 1
+    shared = shared_start(list(blocks)).rfind("/") + 1
     for name, block in blocks.items():
         block.short_name = name[shared:]
 

@@ -6,6 +6,8 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from bftop.panels.text import shared_start
+
 _INTERPRETER = re.compile(r"(python|pypy)[0-9.]*")
 _LONGEST_WORD = 28
 
@@ -44,7 +46,7 @@ def _brief(group: str, rivals: set[str]) -> str:
         group, rivals = last_parts(group), {last_parts(rival) for rival in rivals}
     if len(group) <= _LONGEST_WORD:
         return group
-    alike = max((len(os.path.commonprefix([group, rival])) for rival in rivals), default=0)
+    alike = max((len(shared_start([group, rival])) for rival in rivals), default=0)
     start = max(0, min(alike - _LONGEST_WORD // 2, len(group) - _LONGEST_WORD))
     return ("…" if start else "") + group[start : start + _LONGEST_WORD] + "…" * (start + _LONGEST_WORD < len(group))
 

@@ -44,7 +44,7 @@ class LiveFeed(Feed):
     def _sample(self) -> None:
         monitor = self._monitor
         try:
-            for update in monitor.source.updates():
+            for update in monitor.updates:
                 monitor.record(update)
                 with monitor.lock:
                     self._rewind.add(monitor.fleet, update)
@@ -71,7 +71,11 @@ class LiveFeed(Feed):
 
     def header(self, scene: Scene[Any]) -> list[Line]:
         monitor = self._monitor
-        left: Line = [("bftop ", BOLD), (self._title, PLAIN), (f"  {scene.clock(scene.now) if scene.now else ''}", PLAIN)]
+        left: Line = [
+            ("bftop ", BOLD),
+            (self._title, PLAIN),
+            (f"  {scene.clock(scene.now) if scene.now else ''}", PLAIN),
+        ]
         status: Line = [("live", GOOD), (f" every {units.duration(monitor.source.interval)}", DIM)]
         if self._past:
             status = [(f"‖ paused, {units.duration(round(monitor.fleet.time - scene.now))} ago", WARN)]
@@ -83,8 +87,18 @@ class LiveFeed(Feed):
     def keys(self) -> list[Key]:
         paused = self._paused_at is not None
         return [
-            Key(("space",), "pause, or return to live; sampling goes on", self._toggle, "space live" if paused else "space pause"),
-            Key(("[", "]"), "step back or forward one sample, within the last ten minutes", self._step, "[ ] step" * paused),
+            Key(
+                ("space",),
+                "pause, or return to live; sampling goes on",
+                self._toggle,
+                "space live" if paused else "space pause",
+            ),
+            Key(
+                ("[", "]"),
+                "step back or forward one sample, within the last ten minutes",
+                self._step,
+                "[ ] step" * paused,
+            ),
             Key(("<", ">", "left", "right"), f"jump back or forward {units.duration(_JUMP_S)}", self._jump),
             Key(("g",), "go to a time", self._ask_time),
         ]
@@ -105,7 +119,9 @@ class LiveFeed(Feed):
 
     def _step(self, key: str) -> None:
         if times := self._times():
-            index = bisect_right(times, self._position) - 1 + len(self._monitor.source.hosts) * (1 if key == "]" else -1)
+            index = (
+                bisect_right(times, self._position) - 1 + len(self._monitor.source.hosts) * (1 if key == "]" else -1)
+            )
             self._go(times[max(0, min(index, len(times) - 1))])
 
     def _jump(self, key: str) -> None:

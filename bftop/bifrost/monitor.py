@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Protocol
 
 from bftop.bifrost.collect.collector import Collector
@@ -27,7 +27,7 @@ class UpdateSource(Protocol):
     interval: float
     hosts: list[str]
 
-    def updates(self) -> Iterator[Update]:
+    def updates(self) -> Generator[Update, None, None]:
         """Until `stop`. Closing the iterator releases everything."""
 
     def stop(self) -> None:
@@ -44,7 +44,7 @@ class LocalHost:
     def stop(self) -> None:
         self._stopped.set()
 
-    def updates(self) -> Iterator[Update]:
+    def updates(self) -> Generator[Update, None, None]:
         taken, due = 0, time.monotonic()
         try:
             while True:
@@ -63,10 +63,11 @@ class LocalHost:
 
 
 class Monitor:
-    def __init__(self, source: UpdateSource, recorder: Recorder | None = None, *, outlast_recorder: bool = False) -> None:
+    def __init__(self, source: UpdateSource, *, outlast_recorder: bool = False) -> None:
         """With `outlast_recorder`, a failed write is noted and tried again; without, it ends the run."""
         self.source = source
-        self.recorder = recorder
+        self.updates = source.updates()
+        self.recorder: Recorder | None = None
         self.recording_problem = ""
         self.fleet = Fleet()
         self.lock = threading.RLock()
@@ -83,8 +84,12 @@ class Monitor:
                 raise
             self.recording_problem = str(failure)
 
+    def close(self) -> None:
+        """Only from the thread that took the updates."""
+        self.updates.close()
+
     def run(self) -> Iterator[tuple[Update, HostState]]:
-        for update in self.source.updates():
+        for update in self.updates:
             self.record(update)
             with self.lock:
                 host = self.fleet.update(update)

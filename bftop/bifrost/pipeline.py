@@ -78,12 +78,15 @@ class Pipeline:
                 continue
             others.append(path)
             if path not in old or (
-                old[path][1] != files[path][1] and (path.rpartition("/")[2] in graph.SHAPING_POINTS or is_ring_file(path))
+                old[path][1] != files[path][1]
+                and (path.rpartition("/")[2] in graph.SHAPING_POINTS or is_ring_file(path))
             ):
                 reshaped = True
         if reshaped:
             # A block whose `perf` has gone has ended, and starts afresh if it comes back.
-            kept = {name: block for name, block in self.blocks.items() if block.updated is None or f"{name}/perf" in files}
+            kept = {
+                name: block for name, block in self.blocks.items() if block.updated is None or f"{name}/perf" in files
+            }
             self.blocks, self.rings = graph.build(files, kept, self.rings)
             self._timed = {f"{name}/perf": block for name, block in self.blocks.items() if f"{name}/perf" in files}
         for path in others:
@@ -176,7 +179,9 @@ class Pipeline:
 
     def _only_suspect(self, ring: Ring, writer: Block) -> bool:
         suspects = [
-            key for key in writer.outputs if any((reader.starved or 0.0) < WAITING for reader in self.rings[key].readers)
+            key
+            for key in writer.outputs
+            if any((reader.starved or 0.0) < WAITING for reader in self.rings[key].readers)
         ]
         return suspects == [ring.key]
 

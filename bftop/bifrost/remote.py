@@ -8,7 +8,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 from bftop.bifrost.recording import frames
 from bftop.bifrost.recording.codec import Decoder
@@ -77,7 +77,7 @@ class RemoteHosts:
         self._stopped = True
         os.write(self._wake_writer, b"\0")
 
-    def updates(self) -> Iterator[Update]:
+    def updates(self) -> Generator[Update, None, None]:
         self._selector.register(self._wake_reader, selectors.EVENT_READ)
         try:
             for link in self._links:

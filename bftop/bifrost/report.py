@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
 
 from bftop.bifrost import block as blocks
 from bftop.bifrost import pipeline as pipelines
@@ -136,15 +135,6 @@ def snapshot_of(state: HostState) -> Snapshot:
     return Snapshot(1, "bifrost", state.time, _host(state), tuple(map(_pipeline, state.pipelines.values())))
 
 
-def as_plain(value: object) -> Any:
-    """For `json.dumps(default=...)`."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    if is_dataclass(value):
-        return vars(value)
-    raise TypeError(f"{type(value).__name__} is not part of a snapshot")
-
-
 def _share(percents: tuple[int, ...], index: int) -> float | None:
     return percents[index] / 100 if index < len(percents) and percents[index] >= 0 else None
 
@@ -163,11 +153,15 @@ def _host(state: HostState) -> Host:
     memory_used, memory_total = info.memory or (None, None)
     swap_used, swap_total = info.swap or (None, None)
     problem, gpus = state.problem or info.problem or None, tuple(Gpu(*gpu) for gpu in info.gpus)
-    return Host(state.name, problem, info.load or None, state.cpu, memory_used, memory_total, swap_used, swap_total, cores, gpus)
+    return Host(
+        state.name, problem, info.load or None, state.cpu, memory_used, memory_total, swap_used, swap_total, cores, gpus
+    )
 
 
 def _frozen(points: Mapping[str, dict[str, Value] | str]) -> Points:
-    return MappingProxyType({name: each if isinstance(each, str) else MappingProxyType(each) for name, each in points.items()})
+    return MappingProxyType(
+        {name: each if isinstance(each, str) else MappingProxyType(each) for name, each in points.items()}
+    )
 
 
 def _pipeline(pipeline: pipelines.Pipeline) -> Pipeline:
@@ -201,7 +195,9 @@ def _pipeline(pipeline: pipelines.Pipeline) -> Pipeline:
             )
             for ring in pipeline.rings.values()
         ),
-        findings=tuple(Finding(each.kind, each.severity, each.block, each.message, each.since) for each in pipeline.findings),
+        findings=tuple(
+            Finding(each.kind, each.severity, each.block, each.message, each.since) for each in pipeline.findings
+        ),
         points=_frozen({path: pipelines.read_point(files[path]) for path in sorted(files) if "/" not in path}),
     )
 

@@ -67,7 +67,9 @@ def split_bar(shares: Sequence[float], looks: tuple[tuple[str, str], ...], width
     return _split((*edges, width), looks)
 
 
-def tall_chart(values: Values, height: int, label: Callable[[float], str], margin: int, style: str = ACCENT) -> list[Line]:
+def tall_chart(
+    values: Values, height: int, label: Callable[[float], str], margin: int, style: str = ACCENT
+) -> list[Line]:
     """Columns over `height` rows, with a scale in the left `margin`."""
     top = highest(values)
     lines: list[Line] = []
@@ -122,6 +124,11 @@ def time_axis(start: float, end: float, width: int, zone: units.Zone) -> str:
     for tick in range(math.ceil(start / step), math.floor(end / step) + 1):
         column = int((tick * step - start) / (end - start) * width)
         label = units.clock(tick * step, zone, pattern)
-        if column >= len(axis) and column + len(label) <= width and label not in axis and (zone != "elapsed" or tick >= 0):
+        if (
+            column >= len(axis)
+            and column + len(label) <= width
+            and label not in axis
+            and (zone != "elapsed" or tick >= 0)
+        ):
             axis = axis.ljust(column) + label + " "
     return axis[:width].ljust(width)

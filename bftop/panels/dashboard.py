@@ -7,7 +7,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from bftop.errors import UsageError
-from bftop.panels.text import BOLD, DIM, INVERSE, PLAIN, WARN, Line, facts, fit, join_fitting, line_width, section, spread
+from bftop.panels.text import (
+    BOLD,
+    DIM,
+    INVERSE,
+    PLAIN,
+    WARN,
+    Line,
+    facts,
+    fit,
+    join_fitting,
+    line_width,
+    section,
+    spread,
+)
 from bftop.panels.view import MOVES, Key, Layout, Pager, Scene, View
 
 _KEY_LABELS = {"left": "←", "right": "→", "escape": "Esc", "up": "↑", "down": "↓", "pageup": "PgUp", "pagedown": "PgDn"}
@@ -72,7 +85,7 @@ class Dashboard:
             raise UsageError(f"--sort {name}: no such column here; choose from {', '.join(known) or 'none'}")
         for view in self.layout.all_views:
             if name in view.sort_names():
-                view.sort_by(name)
+                view.choose_sort(name)
 
     @property
     def view(self) -> View[Any]:
@@ -159,7 +172,9 @@ class Dashboard:
 
         def paint(scene: Scene[Any]) -> list[Line]:
             scene = replace(self._staged(scene, width, 40, True), whole=True)
-            return self._top(scene) + self.view.render(self.layout.focus(scene, self.view)) + self.layout.appendix(scene)
+            return (
+                self._top(scene) + self.view.render(self.layout.focus(scene, self.view)) + self.layout.appendix(scene)
+            )
 
         return [fit(line, width) for line in self.feed.draw(paint)]
 

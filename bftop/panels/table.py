@@ -32,7 +32,7 @@ class Column(Generic[R]):
 
     @property
     def name(self) -> str:
-        return self.title.lower().replace(" ", "-")
+        return self.title.lower().replace(" ", "-").lstrip("#")
 
 
 def lay_out(columns: Sequence[Column[R]], width: int) -> list[tuple[Column[R], int]]:
@@ -101,6 +101,9 @@ class TableView(View[S], Generic[S, R]):
         """Lines under the table, about the selected row."""
         return []
 
+    def select(self, row: R, scene: Scene[S]) -> None:
+        """Called with the selected row before each frame is drawn."""
+
     def empty(self, scene: Scene[S]) -> str:
         return "Nothing yet."
 
@@ -113,6 +116,10 @@ class TableView(View[S], Generic[S, R]):
 
     def sort_names(self) -> list[str]:
         return [column.name for column in self.columns(None, ()) if column.sort]
+
+    def choose_sort(self, name: str) -> None:
+        if name != self.sorted_by:
+            self.sort_by(name)
 
     def sort_by(self, name: str) -> None:
         self.reversed = name == self.sorted_by and not self.reversed
@@ -178,6 +185,7 @@ class TableView(View[S], Generic[S, R]):
             text = f"Nothing matches '{scene.filter}'." if scene.filter else self.empty(scene)
             return notice(text, scene.width)
         present = self._find_selection(rows)
+        self.select(rows[self.cursor], scene)
         if self.open:
             if not present:
                 return notice("This row is not there at this moment. Esc goes back.", scene.width)

@@ -52,6 +52,16 @@ def clean(text: str) -> str:
     return "".join(char if char.isprintable() else " " if char in "\t\n\r" else "?" for char in text)
 
 
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts `Copy_2` before `Copy_10`."""
+    return [(len(part), part) if part.isdigit() else (0, part) for part in re.split(r"([0-9]+)", name)]
+
+
+def shared_start(texts: Sequence[str]) -> str:
+    first, last = min(texts, default=""), max(texts, default="")
+    return first[: next((index for index, char in enumerate(first) if char != last[index]), len(first))]
+
+
 def is_narrow(text: str) -> bool:
     """Whether every character is known to be printable and one cell wide."""
     return not _maybe_wide(text)

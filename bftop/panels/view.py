@@ -113,8 +113,24 @@ class View(Generic[S]):
     def sort_names(self) -> list[str]:
         return []
 
-    def sort_by(self, name: str) -> None:
+    def choose_sort(self, name: str) -> None:
         """Sort by one of `sort_names`."""
+
+
+class PageView(View[S]):
+    """Lines of text that scroll."""
+
+    def __init__(self, title: str, draw: Callable[[Scene[S]], list[Line]]) -> None:
+        self.title = title
+        self._draw = draw
+        self._pager = Pager()
+
+    def keys(self) -> list[Key]:
+        return [Key(MOVES, "scroll", self._pager.move)]
+
+    def render(self, scene: Scene[S]) -> list[Line]:
+        lines = self._draw(scene)
+        return lines if scene.whole else self._pager.show(lines, scene.height)
 
 
 class Layout(Generic[S]):

@@ -83,12 +83,16 @@ class Plan(NamedTuple):
     zone: Zone
     independent: bool = False
     """Totals do not depend on how the tracks interleave."""
+    one_stream: bool = True
+    """The tracks' lines, merged, would still make a log."""
 
 
 class Summary(NamedTuple):
+    """Three forms of one answer. Each may be lazy, as only one is printed."""
+
     kind: str
-    data: dict[str, Any]
-    lines: list[Line]
+    data: Callable[[], dict[str, Any]]
+    lines: Iterable[Line]
     table: Iterable[Sequence[object]]
     """For CSV, titles first."""
 
@@ -97,7 +101,8 @@ class Kind(Generic[F]):
     is_text = True
     fits_speed = False
     """Its logs span so long that the default speed is chosen to fit each one."""
-    has_findings = False
+    has_samples = False
+    """It is a series of live samples, with findings: `--json` prints those, not totals."""
     skipped_noun = "line"
     flags: tuple[str, ...] = ()
     """The options that only this kind takes."""
@@ -121,6 +126,18 @@ class Kind(Generic[F]):
 
     def summary(self, state: F, settings: Settings) -> Summary:
         raise NotImplementedError
+
+    def samples(self, state: F) -> Sequence[object]:
+        """With `has_samples`: the latest ones, for JSON."""
+        raise NotImplementedError
+
+    def listen(self, state: F, listener: Callable[[object], None]) -> None:
+        """With `has_samples`: pass on each one as it is fed."""
+        raise NotImplementedError
+
+    def at_moment(self, state: F, now: float) -> dict[str, Any]:
+        """For a loaded log, whose summary is always of the whole: JSON keys that describe one moment."""
+        return {}
 
     def rewrite(self, record: bytes, settings: Settings) -> bytes:
         """A line as `--emit` writes it."""

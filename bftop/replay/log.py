@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from bftop.errors import Failure, UsageError, reason
@@ -60,10 +61,14 @@ class Log:
                 found.setdefault(name, []).append(source)
         if len(found) > 1:
             examples = " and ".join(f"{name} ({sources[0].name})" for name, sources in found.items())
-            raise Failure(f"{self.name}: holds logs of different kinds, {examples}; name the files, or choose with --format")
+            raise Failure(
+                f"{self.name}: holds logs of different kinds, {examples}; name the files, or choose with --format"
+            )
         ((self.kind_name, sources),) = found.items()
         self.kind = registry[self.kind_name]()
-        sources += [self._open(other) for source in sources if not source.is_pipe for other in self.kind.companions(source.path)]
+        sources += [
+            self._open(other) for source in sources if not source.is_pipe for other in self.kind.companions(source.path)
+        ]
         self._sources = list({source.identity: source for source in reversed(sources)}.values())[::-1]
         self.plan: Plan = self.kind.plan(self._sources, settings)
 
@@ -86,7 +91,13 @@ class Log:
         if name:
             return name, source
         head = source.head
-        cause = "empty" if not head.strip() else "binary data, not a log" if b"\0" in head[:4096] else "not a log that bftop knows"
+        cause = (
+            "empty"
+            if not head.strip()
+            else "binary data, not a log"
+            if b"\0" in head[:4096]
+            else "not a log that bftop knows"
+        )
         if source.warning and not head:
             cause = "the archive is damaged from its start"
         raise Failure(f"{source.name}: {cause}; {self._kinds_read()}")
@@ -140,6 +151,15 @@ class Log:
 
     def check(self, state: Fold) -> None:
         self.kind.check(state, self.name)
+
+    def replanned(self) -> Plan:
+        """With a fresh fold."""
+        self.plan = self.kind.plan(self._sources, self.settings)
+        return self.plan
+
+    def plan_totals(self) -> Plan:
+        self.settings = replace(self.settings, totals_only=True)
+        return self.replanned()
 
     def reel(self) -> Reel:
         def replan() -> Plan:

@@ -27,7 +27,12 @@ def parse_date_time(text: str) -> tuple[float, bool]:
     if not match:
         raise ValueError(f"{text!r} is not a date and time")
     year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
-    if not (year and 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]) or hour > 23 or minute > 59 or second > 60:
+    if (
+        not (year and 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1])
+        or hour > 23
+        or minute > 59
+        or second > 60
+    ):
         raise ValueError(f"{text!r} is not a date and time")
     seconds = calendar.timegm((year, month, day, hour, minute, second)) + float("0." + (match[7] or ".")[1:7])
     zone = match[8] or ""
@@ -60,8 +65,13 @@ class Moment:
             seconds, zoned = parse_date_time(text)
             return cls("instant" if zoned else "naive", seconds)
         sign, rest = (text[0], text[1:]) if text[:1] in ("+", "-", "@") else ("", text)
-        if re.fullmatch(rf"([0-9]{{1,6}}:){{1,2}}{_NUMBER}", rest) and (sign == "@" or (prefer_time_of_day and not sign)):
-            return cls("time_of_day", sum(float(part) * unit for part, unit in zip(rest.split(":"), (3600, 60, 1), strict=False)))
+        if re.fullmatch(rf"([0-9]{{1,6}}:){{1,2}}{_NUMBER}", rest) and (
+            sign == "@" or (prefer_time_of_day and not sign)
+        ):
+            return cls(
+                "time_of_day",
+                sum(float(part) * unit for part, unit in zip(rest.split(":"), (3600, 60, 1), strict=False)),
+            )
         if sign != "@" and re.fullmatch(rf"([0-9]{{1,6}}:){{0,2}}{_NUMBER}", rest):
             seconds = sum(float(part) * 60**index for index, part in enumerate(reversed(rest.split(":"))))
         elif sign != "@" and re.fullmatch(rf"(?:{_AMOUNT} ?)+", rest):

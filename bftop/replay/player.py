@@ -108,6 +108,11 @@ class Player(Feed):
             self.position = max(self.reel.start, min(target, self.reel.end))
             self._seeking = True
 
+    def show_moment(self, target: float) -> None:
+        """Go there however long it takes, as if playing."""
+        self.position, self.paused, self._seeking = target, False, False
+        self.reel.move(target, math.inf)
+
     def go(self, moment: Moment) -> None:
         self._wanted, self._pinned, self._may_pin = moment, False, False
 
@@ -140,7 +145,11 @@ class Player(Feed):
         span = (reel.end or 0.0) - (reel.start or 0.0)
         dated = span > 43200 or scene.width >= 110 or scene.whole
         clock = "" if reel.start is None else scene.clock(scene.now, units.DATED if dated else "%H:%M:%S")
-        line: Line = [("bftop ", BOLD), (clip(self.log.title, max(12, scene.width // 4), keep_end=True), PLAIN), (f"  {clock}  ", PLAIN)]
+        line: Line = [
+            ("bftop ", BOLD),
+            (clip(self.log.title, max(12, scene.width // 4), keep_end=True), PLAIN),
+            (f"  {clock}  ", PLAIN),
+        ]
         if not scene.whole:
             status, style = self._status()
             line.append((status.ljust(8) + " ", style))
@@ -149,7 +158,7 @@ class Player(Feed):
             right = f" {share:4.0%} of {units.duration(round(span, 2) if span < 10 else round(span))}"
         else:
             share *= reel.progress() or 0.0
-            right = f" indexing {units.percent(reel.progress())}"
+            right = "" if scene.whole else f" indexing {units.percent(reel.progress())}"
         room = max(0, scene.width - line_width(line) - len(right))
         line += [("━" * round(share * room), ACCENT), ("─" * (room - round(share * room)), DIM), (right, PLAIN)]
         notes = [*self.log.warnings(reel.state), *[reel.problem] * bool(reel.problem)]
@@ -160,14 +169,19 @@ class Player(Feed):
 
     def keys(self) -> list[Key]:
         keys = [
-            Key(("space",), "pause or play; at the end, play again", self._toggle, "space play" if self.paused else "space pause"),
+            Key(
+                ("space",),
+                "pause or play; at the end, play again",
+                self._toggle,
+                "space play" if self.paused else "space pause",
+            ),
             Key(("+", "-", "="), "faster or slower", self._change_speed, "+ - speed"),
             Key(("<", ">", "left", "right"), f"jump back or forward {_JUMP:.0%} of the log", self._jump, "< > seek"),
             Key(("[", "]"), "step back or forward one event", self._step),
             Key(("g",), "go to a time", self._ask_time),
             Key(("s",), "skip the silence before the next event", self._skip),
         ]
-        if self.log.kind.has_findings:
+        if self.log.kind.has_samples:
             keys.insert(1, Key(("n", "N"), "go to the next or previous finding", self._next_mark, "n next finding"))
         return keys
 

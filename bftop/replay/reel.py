@@ -146,4 +146,6 @@ class LoadedReel(Reel):
 
     def event_times(self) -> tuple[float, float | None]:
         place = bisect_right(self._moments, self._position)
-        return self._moments[place - 1] if place else -math.inf, self._moments[place] if place < len(self._moments) else None
+        return self._moments[place - 1] if place else -math.inf, self._moments[place] if place < len(
+            self._moments
+        ) else None

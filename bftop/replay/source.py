@@ -134,7 +134,9 @@ class _Spool:
 
     def append(self, data: bytes) -> None:
         if self.size + len(data) > MAX_SPOOL_BYTES:
-            raise Failure(f"{self._name}: over {MAX_SPOOL_BYTES >> 30} GiB; play it from a plain file, or use --summary")
+            raise Failure(
+                f"{self._name}: over {MAX_SPOOL_BYTES >> 30} GiB; play it from a plain file, or use --summary"
+            )
         try:
             while data:
                 written = os.pwrite(self._file.fileno(), data, self.size)
@@ -176,7 +178,9 @@ class Source:
             self.identity = (info.st_dev, info.st_ino)
             self._plain = not (self.is_pipe or follow) and self._looks_plain()
             if self.is_pipe:
-                self._chunks = _decoded(self._piped(os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK)))
+                self._chunks = _decoded(
+                    self._piped(os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+                )
         except OSError as error:
             raise Failure(f"{self.name}: {reason(error)}") from None
 
@@ -185,7 +189,9 @@ class Source:
             start = file.read(6)
         for magic, name in _OTHER_ARCHIVES.items():
             if start.startswith(magic):
-                raise Failure(f"{self.name}: a {name} archive; unpack it first (gzip, bzip2 and xz are read as they are)")
+                raise Failure(
+                    f"{self.name}: a {name} archive; unpack it first (gzip, bzip2 and xz are read as they are)"
+                )
         return not (_decompressor(start) or start.startswith((codecs.BOM_UTF8, b"\xff\xfe", b"\xfe\xff")))
 
     def after(self, earlier: Source) -> Source:
@@ -233,7 +239,9 @@ class Source:
         """Bytes done and bytes in all, of the file as it is stored; 0 in all if that is unknown."""
         if self._plain:
             return offset, self._size
-        return int(self._raw_read * offset / max(1, self._available)), max(self._size, self._raw_read) * (not self.is_pipe)
+        return int(self._raw_read * offset / max(1, self._available)), max(self._size, self._raw_read) * (
+            not self.is_pipe
+        )
 
     @property
     def _available(self) -> int:

@@ -73,7 +73,10 @@ class Tape:
         self.tail: deque[bytes] = deque(maxlen=TAIL_LINES)
         self.finished = False
         self.observer: Callable[[list[bytes]], None] | None = None
-        self._cursors = [_Cursor(copy.deepcopy(each.stamp), copy.deepcopy(each.split), SteadyClock(), deque()) for each in self.tracks]
+        self._cursors = [
+            _Cursor(copy.deepcopy(each.stamp), copy.deepcopy(each.split), SteadyClock(), deque())
+            for each in self.tracks
+        ]
         self._ready: list[tuple[float, int]] = []
         self._dry = list(range(len(self.tracks)))
 
@@ -82,7 +85,9 @@ class Tape:
         return sum(cursor.offset for cursor in self._cursors)
 
     def progress(self) -> float | None:
-        return share_done([each.source.progress(cursor.offset) for each, cursor in zip(self.tracks, self._cursors, strict=True)])
+        return share_done(
+            [each.source.progress(cursor.offset) for each, cursor in zip(self.tracks, self._cursors, strict=True)]
+        )
 
     def _refill(self, index: int) -> None:
         cursor, source = self._cursors[index], self.tracks[index].source
@@ -136,7 +141,11 @@ class Tape:
 
 def share_done(parts: list[tuple[int, int]]) -> float | None:
     total = sum(size for _, size in parts)
-    return min(1.0, sum(done for done, _ in parts) / total) if total and all(size or not done for done, size in parts) else None
+    return (
+        min(1.0, sum(done for done, _ in parts) / total)
+        if total and all(size or not done for done, size in parts)
+        else None
+    )
 
 
 class BulkReader:
@@ -150,7 +159,9 @@ class BulkReader:
         self._index = 0
 
     def progress(self) -> float | None:
-        return share_done([each.source.progress(offset) for each, offset in zip(self._tracks, self._offsets, strict=True)])
+        return share_done(
+            [each.source.progress(offset) for each, offset in zip(self._tracks, self._offsets, strict=True)]
+        )
 
     def advance(self, deadline: float) -> bool:
         """False if it has to wait for a pipe."""

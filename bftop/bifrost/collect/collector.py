@@ -114,7 +114,9 @@ class Collector:
                 self._watched.pop(pid).close()
             elif watched.had_files or pipeline.problem:
                 pipelines.append(pipeline)
-        return Sample(taken, self._session, self._host.read(now, problem), self._without_restarted(pipelines), self._limits)
+        return Sample(
+            taken, self._session, self._host.read(now, problem), self._without_restarted(pipelines), self._limits
+        )
 
     def search_rings(self) -> None:
         """A bounded slice of the search. Called between samples, so that no frame waits for it."""

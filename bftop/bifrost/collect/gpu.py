@@ -49,7 +49,9 @@ class GpuReader:
 
         ask(nvml.nvmlInit)
         handles = [ask(nvml.nvmlDeviceGetHandleByIndex, index) for index in range(ask(nvml.nvmlDeviceGetCount) or 0)]
-        devices = [(index, handle, ask(nvml.nvmlDeviceGetName, handle)) for index, handle in enumerate(handles) if handle]
+        devices = [
+            (index, handle, ask(nvml.nvmlDeviceGetName, handle)) for index, handle in enumerate(handles) if handle
+        ]
         while devices:
             gpus = []
             for index, handle, name in devices:

@@ -38,6 +38,8 @@ def summarise(lines: list[str]) -> str:
         for node, pages in re.findall(r"\bN(\d+)=(\d+)", line):
             by_node[int(node)] = by_node.get(int(node), 0) + int(pages) * 1024 * (int(page[1]) if page else 4)
     total = sum(by_node.values())
-    nodes = [f"node {node}: {units.memory(size)} ({size / total:.0%})" for node, size in sorted(by_node.items()) if size]
+    nodes = [
+        f"node {node}: {units.memory(size)} ({size / total:.0%})" for node, size in sorted(by_node.items()) if size
+    ]
     policies = ", ".join(sorted({line.split()[1] for line in lines}))
     return f"{', '.join(nodes) or 'no pages in memory yet'}; policy {policies or units.UNKNOWN}"

@@ -13,7 +13,11 @@ def diagnose(pipeline: Pipeline, limits: Limits) -> list[Finding]:
     sample = pipeline.sample
     if pipeline.exited:
         if sample.files:
-            return [Finding("exited", "critical", None, "the process has exited and left its logs behind: it died or was killed")]
+            return [
+                Finding(
+                    "exited", "critical", None, "the process has exited and left its logs behind: it died or was killed"
+                )
+            ]
         return [Finding("exited", "warning", None, "the process has exited and removed its logs")]
     found = [Finding("unreadable", "warning", None, sample.problem)] if sample.problem else []
     if not sample.files and not sample.problem:

@@ -43,11 +43,20 @@ def find(host: Host, history: Mapping[int, bytearray], pipelines: Iterable[Pipel
             continue
         reported.update(threads)
         owner = sharing[0][0]
-        names = [block.short_name + (f" of {pipeline.pid}" if pipeline is not owner else "") for pipeline, block in sharing[:4]]
-        who = ", ".join(names) + f" and {len(sharing) - 4} more" if len(sharing) > 4 else ", ".join(names[:-1]) + " and " + names[-1]
+        names = [
+            block.short_name + (f" of {pipeline.pid}" if pipeline is not owner else "")
+            for pipeline, block in sharing[:4]
+        ]
+        who = (
+            ", ".join(names) + f" and {len(sharing) - 4} more"
+            if len(sharing) > 4
+            else ", ".join(names[:-1]) + " and " + names[-1]
+        )
         where = f"core {core.number}, which"
         if len(threads) > 1:
             where = f"sibling threads {' and '.join(map(str, threads))}; core {core.number}"
         message = f"{who} share {where} is {history[core.number][-1]}% busy"
-        found.setdefault(owner.pid, []).append(Finding("shared_core", "warning", sharing[0][1].name, message, str(threads[0])))
+        found.setdefault(owner.pid, []).append(
+            Finding("shared_core", "warning", sharing[0][1].name, message, str(threads[0]))
+        )
     return found

@@ -18,12 +18,18 @@ def find(pipeline: Pipeline, block: Block, limits: Limits) -> list[Finding]:
     found = []
     if block.error_rose_at is not None and pipeline.time - block.error_rose_at < ERROR_SHOWN_S:
         message = f"{block.short_name}'s error count rose to {block.errors}"
-        found.append(Finding("errors", "warning", block.name, message + f": {block.error_text}" * bool(block.error_text)))
+        found.append(
+            Finding("errors", "warning", block.name, message + f": {block.error_text}" * bool(block.error_text))
+        )
     loss = block.packets.loss() if block.packets else None
     if loss is not None and loss > min(limits.loss_warning, limits.loss_critical):
         verb = "is losing" if block.is_capture else "fails to send"
-        message = f"{block.short_name} {verb} {units.percent(loss, 1)} of its data{_cause(pipeline, block, loss, limits)}"
-        found.append(Finding("packet_loss", "critical" if loss > limits.loss_critical else "warning", block.name, message))
+        message = (
+            f"{block.short_name} {verb} {units.percent(loss, 1)} of its data{_cause(pipeline, block, loss, limits)}"
+        )
+        found.append(
+            Finding("packet_loss", "critical" if loss > limits.loss_critical else "warning", block.name, message)
+        )
     return found
 
 

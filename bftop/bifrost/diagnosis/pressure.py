@@ -65,7 +65,9 @@ def waits_on(pipeline: Pipeline, writer: Block, threshold: float) -> Block | Non
         if len(merge.inputs) > 1 and (slow := _slow_feeder(pipeline, merge, writer)):
             return slow
     untimed = [reader for reader in readers if reader.updated is None]
-    others_wait = all(reader in untimed or (reader.state == "starved" and len(reader.inputs) == 1) for reader in readers)
+    others_wait = all(
+        reader in untimed or (reader.state == "starved" and len(reader.inputs) == 1) for reader in readers
+    )
     return untimed[0] if len(untimed) == 1 and others_wait and (writer.blocked or 0.0) >= 0.5 else None
 
 
@@ -112,7 +114,9 @@ def find_bottlenecks(pipeline: Pipeline, limits: Limits) -> list[Finding]:
         block = pipeline.blocks[name]
         load = "it logs no timings" if block.busy is None else f"{units.percent(block.busy)} busy"
         held = f"{waiters[0].short_name} waits" if len(waiters) == 1 else f"{len(waiters)} blocks wait"
-        found.append(Finding("bottleneck", "warning", name, f"{block.short_name} is the bottleneck: {load}, {held} on it"))
+        found.append(
+            Finding("bottleneck", "warning", name, f"{block.short_name} is the bottleneck: {load}, {held} on it")
+        )
     return found
 
 

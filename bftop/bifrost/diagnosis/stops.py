@@ -120,8 +120,12 @@ def _untimed_holders(pipeline: Pipeline, writer: Block) -> list[Finding]:
         if (ring.measured_fill or 0.0) >= _FULL and not any(_left_unread(pipeline, ring, reader) for reader in timed):
             suspects = [reader for reader in ring.readers if reader not in timed]
             who = " or ".join(reader.short_name for reader in suspects) or "a reader that is not logged"
-            message = f"{writer.short_name} has waited {_silence(pipeline, writer)} for room in {ring.key}, held by {who}"
-            found.append(Finding("ring_full", "critical", suspects[0].name if len(suspects) == 1 else None, message, ring.key))
+            message = (
+                f"{writer.short_name} has waited {_silence(pipeline, writer)} for room in {ring.key}, held by {who}"
+            )
+            found.append(
+                Finding("ring_full", "critical", suspects[0].name if len(suspects) == 1 else None, message, ring.key)
+            )
     return found
 
 

@@ -120,7 +120,9 @@ def _positions(rings: dict[str, Any]) -> dict[str, RingPosition]:
 
 def _whole_pipeline(values: list[Any]) -> PipelineSample:
     pid, process, files, rings, note, problem = values[:6]
-    points: dict[str, Point] = {path: (shapes.integer(stamp), shapes.text(text)) for path, (stamp, text) in files.items()}
+    points: dict[str, Point] = {
+        path: (shapes.integer(stamp), shapes.text(text)) for path, (stamp, text) in files.items()
+    }
     return PipelineSample(
         shapes.integer(pid),
         Process(*shapes.fields(shapes.PROCESS, process)),
@@ -149,7 +151,9 @@ class Encoder:
     def encode(self, update: Update) -> bytes:
         sample = update.sample
         if sample is None:
-            return frames.pack(ABSENCE, update.time, 0, _dump([update.host, update.warm_up, update.problem]).encode())[0]
+            return frames.pack(ABSENCE, update.time, 0, _dump([update.host, update.warm_up, update.problem]).encode())[
+                0
+            ]
         key = self._keys.get(update.host)
         if key is None or key.budget <= 0 or not _same_shape(sample, key.sample):
             frame, checksum = frames.pack(KEY, update.time, 0, _dump([update.host, update.warm_up, *sample]).encode())
@@ -160,7 +164,10 @@ class Encoder:
             int(update.warm_up),
             milliseconds - round(update.time * 1000),
             _changed_fields(sample.host, key.sample.host),
-            [_pipeline_delta(new, old, milliseconds) for new, old in zip(sample.pipelines, key.sample.pipelines, strict=True)],
+            [
+                _pipeline_delta(new, old, milliseconds)
+                for new, old in zip(sample.pipelines, key.sample.pipelines, strict=True)
+            ],
         ]
         frame = frames.pack(DELTA, update.time, key.checksum, _dump(delta).encode())[0]
         key.budget -= len(frame)

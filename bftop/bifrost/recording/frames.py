@@ -56,7 +56,9 @@ def payload_of(frame: Frame) -> bytes:
 def check_version(data: bytes, name: str) -> None:
     match = _HEADER_LINE.search(data)
     if match and int(match[1]) > VERSION:
-        raise Failure(f"{name}: recording format {int(match[1])} is newer than this bftop reads ({VERSION}); upgrade bftop")
+        raise Failure(
+            f"{name}: recording format {int(match[1])} is newer than this bftop reads ({VERSION}); upgrade bftop"
+        )
 
 
 def split(data: bytes, final: bool) -> tuple[list[bytes], int, int]:
@@ -72,7 +74,9 @@ def split(data: bytes, final: bool) -> tuple[list[bytes], int, int]:
         end = start + _BODY_AT + length
         if end > len(data) and length <= MAX_BODY and not final:
             break
-        if end <= len(data) and zlib.crc32(memoryview(data)[start + 8 : end]) == int.from_bytes(data[start + 4 : start + 8], "little"):
+        if end <= len(data) and zlib.crc32(memoryview(data)[start + 8 : end]) == int.from_bytes(
+            data[start + 4 : start + 8], "little"
+        ):
             damaged += start > good_until and is_damage(data[good_until:start])
             records.append(data[start:end])
             good_until = search_from = end

@@ -103,7 +103,13 @@ def summarise(fleet: Fleet, statistics: Statistics) -> Summary:
         )
         for row in incidents
     ]
-    columns = [("process_s", "p50"), ("process_s", "p95"), ("process_s", "max"), ("acquire_s", "p95"), ("reserve_s", "p95")]
+    columns = [
+        ("process_s", "p50"),
+        ("process_s", "p95"),
+        ("process_s", "max"),
+        ("acquire_s", "p95"),
+        ("reserve_s", "p95"),
+    ]
     columns += [("busy", "p50"), ("busy", "p95")]
     block_rows = [(where(row), row["name"], *(shown(row, *column) for column in columns)) for row in blocks]
     titles = ("PIPELINE", "BLOCK", *(f"{measure.removesuffix('_s').upper()} {rank}" for measure, rank in columns))
@@ -115,7 +121,13 @@ def summarise(fleet: Fleet, statistics: Statistics) -> Summary:
     ranks = [(measure, rank) for measure in _MEASURES for rank in ("p50", "p95", "p99", "max")]
     table: list[list[object]] = [["host", "pid", "label", "block", *(f"{measure}_{rank}" for measure, rank in ranks)]]
     table += [
-        [row["host"], row["pid"], row["label"], row["name"], *(row[measure] and row[measure][rank] for measure, rank in ranks)]
+        [
+            row["host"],
+            row["pid"],
+            row["label"],
+            row["name"],
+            *(row[measure] and row[measure][rank] for measure, rank in ranks),
+        ]
         for row in blocks
     ]
-    return Summary("recording", data | {"incidents": incidents, "blocks": blocks}, lines, table)
+    return Summary("recording", lambda: data | {"incidents": incidents, "blocks": blocks}, lines, table)

@@ -36,7 +36,9 @@ class Recorder:
             fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             start = os.pread(self._descriptor, 64, 0)
         except BlockingIOError:
-            raise Failure(f"{self.path}: another bftop is recording to it; stop that one or choose another file") from None
+            raise Failure(
+                f"{self.path}: another bftop is recording to it; stop that one or choose another file"
+            ) from None
         except OSError as error:
             raise Failure(f"{self.path}: cannot lock it for recording: {reason(error)}") from None
         frames.check_version(start, self.path)

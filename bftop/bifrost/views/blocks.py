@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bftop.bifrost.block import HISTORY, Block
-from bftop.bifrost.graph import natural
 from bftop.bifrost.model import HostState
 from bftop.bifrost.pipeline import Pipeline
 from bftop.bifrost.views import common
 from bftop.panels import charts, units
 from bftop.panels.table import Column, name_width
-from bftop.panels.text import ACCENT, BOLD, DIM, PLAIN, WARN, Cell, Line, Span, clip, facts, section
+from bftop.panels.text import ACCENT, BOLD, DIM, PLAIN, WARN, Cell, Line, Span, clip, facts, natural, section
 from bftop.panels.view import Key, Scene
 
 Row = tuple[Pipeline, Block]
@@ -29,7 +28,9 @@ def _timing(block: Block, seconds: float | None) -> Span:
 def _name(row: Row, width: int) -> Cell:
     pipeline, block = row
     severity = next((finding.severity for finding in pipeline.findings if finding.block == block.name), None)
-    return " " + clip(block.short_name, width - 1, keep_end=True), common.SEVERITY_STYLES[severity] if severity else PLAIN
+    return " " + clip(block.short_name, width - 1, keep_end=True), common.SEVERITY_STYLES[
+        severity
+    ] if severity else PLAIN
 
 
 def split_cell(row: Row, width: int) -> Cell:
@@ -66,15 +67,34 @@ def _timing_column(title: str, field: str, about: str, keep: int) -> Column[Row]
         return None if row[1].updated is None else getattr(row[1], field)
 
     return Column(
-        title, 7, lambda row, _: _timing(row[1], seconds(row)), about, right=True, keep=keep, sort=seconds, descending=True
+        title,
+        7,
+        lambda row, _: _timing(row[1], seconds(row)),
+        about,
+        right=True,
+        keep=keep,
+        sort=seconds,
+        descending=True,
     )
 
 
 _CORE: Column[Row] = Column(
-    "CORE", 4, lambda row, _: common.numbers(row[1].cores), "cores it is pinned to", right=True, keep=5, sort=lambda row: row[1].cores or None
+    "CORE",
+    4,
+    lambda row, _: common.numbers(row[1].cores),
+    "cores it is pinned to",
+    right=True,
+    keep=5,
+    sort=lambda row: row[1].cores or None,
 )
 _GPU: Column[Row] = Column(
-    "GPU", 3, lambda row, _: common.numbers(row[1].gpus), "GPUs it uses", right=True, keep=4, sort=lambda row: row[1].gpus or None
+    "GPU",
+    3,
+    lambda row, _: common.numbers(row[1].gpus),
+    "GPUs it uses",
+    right=True,
+    keep=4,
+    sort=lambda row: row[1].gpus or None,
 )
 _RATE: Column[Row] = Column(
     "RATE",
@@ -170,8 +190,12 @@ class BlocksView(common.PipelineTable[Block]):
 
     def columns(self, scene: Scene[HostState] | None, rows: Sequence[Row]) -> Sequence[Column[Row]]:
         blocks = [block for _, block in rows if block]
-        least, most = name_width([block.short_name for block in blocks], "BLOCK", max(12, scene.width // 4) if scene else 12)
-        name: Column[Row] = Column("BLOCK", least + 1, _name, "in flow order", grow=most + 1, sort=lambda row: natural(row[1].name))
+        least, most = name_width(
+            [block.short_name for block in blocks], "BLOCK", max(12, scene.width // 4) if scene else 12
+        )
+        name: Column[Row] = Column(
+            "BLOCK", least + 1, _name, "in flow order", grow=most + 1, sort=lambda row: natural(row[1].name)
+        )
         gpu = scene is None or any([block.gpus for block in blocks])  # noqa: C419
         rate = scene is None or any(pipeline.sample.rings for pipeline in scene.state.pipelines.values())
         return [name, _CORE, *[_GPU] * gpu, *_FIGURES, *[_RATE] * rate]

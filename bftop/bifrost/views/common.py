@@ -108,7 +108,9 @@ def pipeline_details(pipeline: Pipeline, scene: Scene[HostState]) -> list[Line]:
         ("holds", f"{units.plural(len(pipeline.blocks), 'block')}, {units.plural(len(pipeline.rings), 'ring')}"),
     ]
     if pipeline.rings and not pipeline.exited:
-        pairs.append(("ring fill", f"estimated: {pipeline.sample.ring_note}" if pipeline.sample.ring_note else "measured"))
+        pairs.append(
+            ("ring fill", f"estimated: {pipeline.sample.ring_note}" if pipeline.sample.ring_note else "measured")
+        )
     own_points = sorted(path for path in pipeline.sample.files if "/" not in path)
     return [
         pipeline_heading(pipeline),
@@ -119,8 +121,10 @@ def pipeline_details(pipeline: Pipeline, scene: Scene[HostState]) -> list[Line]:
 
 
 def waiting_text(host: HostState) -> str:
-    return host.problem or host.info.problem or (
-        f"No pipelines in {host.info.root}. Waiting for one to start. To see bftop at work, run bftop --demo."
+    return (
+        host.problem
+        or host.info.problem
+        or (f"No pipelines in {host.info.root}. Waiting for one to start. To see bftop at work, run bftop --demo.")
     )
 
 
@@ -163,7 +167,7 @@ class PipelineTable(TableView[HostState, tuple[Pipeline, Item]], Generic[Item]):
         return [row for pid, rows in groups.items() for row in ((scene.state.pipelines[pid], heading), *rows)]
 
     def identity(self, row: tuple[Pipeline, Item]) -> Hashable:
-        return row[0].pid, type(row[1]), row[1] and self.name(row[1])
+        return row[0].pid, self.name(row[1]) if row[1] else None
 
     def heading(self, row: tuple[Pipeline, Item], width: int) -> Line | None:
         return None if row[1] else pipeline_heading(row[0])
@@ -172,4 +176,8 @@ class PipelineTable(TableView[HostState, tuple[Pipeline, Item]], Generic[Item]):
         return self.item_details(*row, scene) if row[1] else pipeline_details(row[0], scene)
 
     def empty(self, scene: Scene[HostState]) -> str:
-        return f"No pipeline here has anything for the {self.title} view." if scene.state.pipelines else waiting_text(scene.state)
+        return (
+            f"No pipeline here has anything for the {self.title} view."
+            if scene.state.pipelines
+            else waiting_text(scene.state)
+        )

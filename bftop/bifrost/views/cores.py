@@ -43,7 +43,9 @@ class CoresView(TableView[HostState, Row]):
         several = len(host.pipelines) > 1
         rows = []
         for core, busy, irq in zip(info.cores, info.busy, info.irq, strict=False):
-            blocks = [block.short_name + f" ({pipeline.pid})" * several for pipeline, block in pinned.get(core.number, ())]
+            blocks = [
+                block.short_name + f" ({pipeline.pid})" * several for pipeline, block in pinned.get(core.number, ())
+            ]
             served = [
                 each.interface + ("" if each.per_second is None else f" {units.count(each.per_second)}/s")
                 for each in info.interrupts
@@ -58,12 +60,46 @@ class CoresView(TableView[HostState, Row]):
         blocks = name_width([row.blocks for row in rows], "BLOCKS", 20)
         return [
             Column("CORE", 4, lambda row, _: str(row.core.number), right=True, sort=lambda row: row.core.number),
-            Column("NODE", 4, lambda row, _: _node(row), "NUMA node", right=True, keep=4, sort=lambda row: row.core.node),
-            Column("SIBLING", 7, lambda row, _: common.numbers(row.core.siblings), "other threads of the same physical core", right=True, keep=3),
-            Column("LOAD", 12, _load, "busy since the last sample", grow=22, sort=lambda row: row.busy, descending=True),
-            Column("IRQ", 4, lambda row, _: units.percent(row.irq), "time spent serving interrupts", right=True, keep=5, sort=lambda row: row.irq, descending=True),
-            Column("HISTORY", 7, lambda row, width: (charts.percent_sparkline(row.history, width), ACCENT), "load, one mark a sample", keep=1, grow=HISTORY // 3),
-            Column("NET IRQS", served[0], lambda row, _: row.interrupts, "network interrupts that it serves", keep=2, grow=served[1]),
+            Column(
+                "NODE", 4, lambda row, _: _node(row), "NUMA node", right=True, keep=4, sort=lambda row: row.core.node
+            ),
+            Column(
+                "SIBLING",
+                7,
+                lambda row, _: common.numbers(row.core.siblings),
+                "other threads of the same physical core",
+                right=True,
+                keep=3,
+            ),
+            Column(
+                "LOAD", 12, _load, "busy since the last sample", grow=22, sort=lambda row: row.busy, descending=True
+            ),
+            Column(
+                "IRQ",
+                4,
+                lambda row, _: units.percent(row.irq),
+                "time spent serving interrupts",
+                right=True,
+                keep=5,
+                sort=lambda row: row.irq,
+                descending=True,
+            ),
+            Column(
+                "HISTORY",
+                7,
+                lambda row, width: (charts.percent_sparkline(row.history, width), ACCENT),
+                "load, one mark a sample",
+                keep=1,
+                grow=HISTORY // 3,
+            ),
+            Column(
+                "NET IRQS",
+                served[0],
+                lambda row, _: row.interrupts,
+                "network interrupts that it serves",
+                keep=2,
+                grow=served[1],
+            ),
             Column("BLOCKS", blocks[0], lambda row, _: row.blocks, "blocks pinned to it", keep=7, grow=blocks[1]),
         ]
 

@@ -57,7 +57,11 @@ class HostsView(TableView[Fleet, HostState]):
         self._names: list[str] = []
 
     def rows(self, scene: Scene[Fleet]) -> Sequence[HostState]:
-        hosts = [host for host in scene.state.hosts.values() if not scene.filter or scene.matches(f"{host.name} {host.status} {_worst(host)[0]}")]
+        hosts = [
+            host
+            for host in scene.state.hosts.values()
+            if not scene.filter or scene.matches(f"{host.name} {host.status} {_worst(host)[0]}")
+        ]
         rows = self.ordered(hosts)
         self._names = [host.name for host in rows]
         return rows
@@ -66,10 +70,42 @@ class HostsView(TableView[Fleet, HostState]):
         least, most = name_width([host.name for host in rows], "HOST", 16)
         return [
             Column("HOST", least, lambda host, _: host.name, grow=most, sort=lambda host: host.name),
-            Column("STATUS", 8, lambda host, _: (host.status, common.SEVERITY_STYLES[host.status]), "of its worst finding; unknown if it sends no samples", keep=8, sort=lambda host: _URGENCY.index(host.status), descending=True),
-            Column("PIPES", 5, lambda host, _: units.count(_alive(host)), "pipelines alive", right=True, keep=4, sort=_alive),
-            Column("CPU", 4, lambda host, _: units.percent(host.cpu), right=True, keep=3, sort=lambda host: host.cpu, descending=True),
-            Column("MEM", 4, lambda host, _: units.percent(_memory(host)), right=True, keep=2, sort=_memory, descending=True),
+            Column(
+                "STATUS",
+                8,
+                lambda host, _: (host.status, common.SEVERITY_STYLES[host.status]),
+                "of its worst finding; unknown if it sends no samples",
+                keep=8,
+                sort=lambda host: _URGENCY.index(host.status),
+                descending=True,
+            ),
+            Column(
+                "PIPES",
+                5,
+                lambda host, _: units.count(_alive(host)),
+                "pipelines alive",
+                right=True,
+                keep=4,
+                sort=_alive,
+            ),
+            Column(
+                "CPU",
+                4,
+                lambda host, _: units.percent(host.cpu),
+                right=True,
+                keep=3,
+                sort=lambda host: host.cpu,
+                descending=True,
+            ),
+            Column(
+                "MEM",
+                4,
+                lambda host, _: units.percent(_memory(host)),
+                right=True,
+                keep=2,
+                sort=_memory,
+                descending=True,
+            ),
             Column("WORST FINDING", 44, lambda host, _: _worst(host), "or why there are no figures", keep=7, grow=400),
         ]
 
@@ -105,7 +141,8 @@ class FindingsView(TableView[Fleet, Incident]):
         return [
             each
             for each in reversed(scene.state.incidents)
-            if host in (None, each.host) and scene.matches(f"{each.host} {each.label} {each.finding.kind} {each.finding.message}")
+            if host in (None, each.host)
+            and scene.matches(f"{each.host} {each.label} {each.finding.kind} {each.finding.message}")
         ]
 
     def columns(self, scene: Scene[Fleet] | None, rows: Sequence[Incident]) -> Sequence[Column[Incident]]:
@@ -122,7 +159,12 @@ class FindingsView(TableView[Fleet, Incident]):
         least, most = name_width([where(each) for each in rows], "PIPELINE", 14)
         return [
             Column("START", 8, lambda each, _: units.clock(each.start, "local"), "newest first"),
-            Column("END", 8, lambda each, _: ("ongoing", BOLD) if each.end is None else units.clock(each.end, "local"), keep=5),
+            Column(
+                "END",
+                8,
+                lambda each, _: ("ongoing", BOLD) if each.end is None else units.clock(each.end, "local"),
+                keep=5,
+            ),
             Column("LASTED", 6, lambda each, _: _lasted(each, now), right=True, keep=2),
             Column("PIPELINE", least, lambda each, _: where(each), keep=3, grow=most),
             Column("FINDING", 40, message, "! a warning, !! critical", grow=400),

@@ -106,7 +106,13 @@ class GraphView(TableView[HostState, Node]):
     def columns(self, scene: Scene[HostState] | None, rows: Sequence[Node]) -> Sequence[Column[Node]]:
         widest = max((line_width(_label(node)) for node in rows if node.item and not node.repeated), default=8)
         return [
-            Column("FLOW", min(widest, 36), lambda node, _: _label(node), "● a block, ↓ a ring, → a branch that joins a block drawn above", grow=widest),
+            Column(
+                "FLOW",
+                min(widest, 36),
+                lambda node, _: _label(node),
+                "● a block, ↓ a ring, → a branch that joins a block drawn above",
+                grow=widest,
+            ),
             Column("BUSY / FILL", 16, _load, "a block's time split and busy share; a ring's fill", keep=5, grow=26),
             Column("STATE / RATE", 12, _state, "a block's state; a ring's throughput", keep=6),
             Column("WHERE", 12, _where, "a block's core and GPU; a ring's capacity and space", keep=1, grow=24),

@@ -54,7 +54,9 @@ def _finding_lines(scene: Scene[Fleet], host: HostState) -> list[Line]:
         twins = sum(other.label == pipeline.label for other in host.pipelines.values()) > 1
         who = f"{pipeline.pid} " * twins + f"{pipeline.label}: " if len(host.pipelines) > 1 else ""
         text = common.MARKS[finding.severity] + who + finding.message
-        lines += wrap(text, scene.width, common.SEVERITY_STYLES[finding.severity], indent=2, most=3 if scene.whole else 2)
+        lines += wrap(
+            text, scene.width, common.SEVERITY_STYLES[finding.severity], indent=2, most=3 if scene.whole else 2
+        )
     return lines
 
 
@@ -65,7 +67,12 @@ class BifrostLayout(Layout[Fleet]):
         self._findings = FindingsView(lambda: self._chosen)
         self._fleet_views: list[View[Any]] = [HostsView(self._choose), self._findings]
         self._host_views: list[View[Any]] = [
-            BlocksView(), RingsView(read_placement), GraphView(), NetworkView(), CoresView(), self._findings
+            BlocksView(),
+            RingsView(read_placement),
+            GraphView(),
+            NetworkView(),
+            CoresView(),
+            self._findings,
         ]
         super().__init__(*self._host_views, self._fleet_views[0])
 
@@ -106,7 +113,9 @@ class BifrostLayout(Layout[Fleet]):
         if host:
             return self._host_banner(scene, host, not self._is_local) if host.name else []
         tally = Counter(each.status for each in scene.state.hosts.values())
-        counts = [(f"  {tally[status]} {status}", style) for status, style in common.SEVERITY_STYLES.items() if tally[status]]
+        counts = [
+            (f"  {tally[status]} {status}", style) for status, style in common.SEVERITY_STYLES.items() if tally[status]
+        ]
         return [[(units.plural(len(scene.state.hosts), "host"), BOLD), *counts]]
 
     def _host_banner(self, scene: Scene[Fleet], host: HostState, named: bool) -> list[Line]:
@@ -116,5 +125,7 @@ class BifrostLayout(Layout[Fleet]):
         if host.info.problem:
             lines += wrap(f"!! {host.info.problem}", scene.width, ALARM, most=2)
         lines += _finding_lines(scene, host)
-        note = next((each.sample.ring_note for each in host.pipelines.values() if each.rings and each.sample.ring_note), "")
+        note = next(
+            (each.sample.ring_note for each in host.pipelines.values() if each.rings and each.sample.ring_note), ""
+        )
         return [*lines, [(f"~ estimated: {note}", DIM)]] if note else lines

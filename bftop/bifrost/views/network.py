@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from bftop.bifrost.block import HISTORY, Block, Packets
-from bftop.bifrost.graph import natural
 from bftop.bifrost.model import HostState
 from bftop.bifrost.pipeline import Pipeline
 from bftop.bifrost.views import common
 from bftop.bifrost.views.blocks import block_details
 from bftop.panels import charts, units
 from bftop.panels.table import Column, name_width
-from bftop.panels.text import ACCENT, DIM, PLAIN, WARN, Cell, Line, clip
+from bftop.panels.text import ACCENT, DIM, PLAIN, WARN, Cell, Line, clip, natural
 from bftop.panels.view import Scene
 
 Row = tuple[Pipeline, Block]
@@ -28,16 +27,25 @@ def _loss_text(loss: float | None) -> str:
 
 
 def _figure(
-    title: str, width: int, value: Callable[[Packets], float | None], text: Callable[[float | None], str], about: str, keep: int
+    title: str,
+    width: int,
+    value: Callable[[Packets], float | None],
+    text: Callable[[float | None], str],
+    about: str,
+    keep: int,
 ) -> Column[Row]:
     def cell(row: Row, _: int) -> Cell:
         figure = value(_packets(row))
-        alarm = next((each for each in row[0].findings if each.kind == "packet_loss" and each.block == row[1].name), None)
+        alarm = next(
+            (each for each in row[0].findings if each.kind == "packet_loss" and each.block == row[1].name), None
+        )
         if title == "LOSS" and alarm:
             return text(figure), common.SEVERITY_STYLES[alarm.severity]
         return text(figure), DIM if figure is None or _packets(row).silent else PLAIN
 
-    return Column(title, width, cell, about, right=True, keep=keep, sort=lambda row: value(_packets(row)), descending=True)
+    return Column(
+        title, width, cell, about, right=True, keep=keep, sort=lambda row: value(_packets(row)), descending=True
+    )
 
 
 def _history(values: list[float | None], width: int, least_top: float, style: str) -> Cell:
@@ -47,14 +55,44 @@ def _history(values: list[float | None], width: int, least_top: float, style: st
 
 _FIGURES: list[Column[Row]] = [
     Column("DIR", 3, lambda row, _: "rx" if _packets(row).receives else "tx", "rx a capture, tx a sender", keep=6),
-    _figure("RATE", 9, lambda each: each.per_second("good_bytes"), units.byte_rate, "good bytes, over the last ten seconds", 8),
+    _figure(
+        "RATE",
+        9,
+        lambda each: each.per_second("good_bytes"),
+        units.byte_rate,
+        "good bytes, over the last ten seconds",
+        8,
+    ),
     _figure("PKT/S", 6, lambda each: each.per_second("packets"), units.count, "valid packets a second", 5),
-    _figure("LOSS", 6, lambda each: each.loss(), _loss_text, "missing over good plus missing, in the last ten seconds; ? with no data", 8),
+    _figure(
+        "LOSS",
+        6,
+        lambda each: each.loss(),
+        _loss_text,
+        "missing over good plus missing, in the last ten seconds; ? with no data",
+        8,
+    ),
     _figure("TOTAL", 6, lambda each: each.total_loss, _loss_text, "loss since the counters began", 7),
     _figure("LATE", 5, lambda each: each.readings[-1].late, units.count, "packets that came too late, in all", 4),
-    _figure("INVALID", 7, lambda each: each.readings[-1].invalid, units.count, "packets that were not understood, in all", 4),
-    Column("TRAFFIC", 7, lambda row, width: _history(_packets(row).rate_history, width, 1, ACCENT), "rate, one mark a sample", keep=2, grow=HISTORY // 3),
-    Column("LOSSES", 7, lambda row, width: _history(_packets(row).loss_history, width, 0.1, WARN), "loss, one mark a sample; full height is 10% or more", keep=3, grow=HISTORY // 3),
+    _figure(
+        "INVALID", 7, lambda each: each.readings[-1].invalid, units.count, "packets that were not understood, in all", 4
+    ),
+    Column(
+        "TRAFFIC",
+        7,
+        lambda row, width: _history(_packets(row).rate_history, width, 1, ACCENT),
+        "rate, one mark a sample",
+        keep=2,
+        grow=HISTORY // 3,
+    ),
+    Column(
+        "LOSSES",
+        7,
+        lambda row, width: _history(_packets(row).loss_history, width, 0.1, WARN),
+        "loss, one mark a sample; full height is 10% or more",
+        keep=3,
+        grow=HISTORY // 3,
+    ),
 ]
 
 

@@ -6,14 +6,13 @@ import threading
 from collections.abc import Callable, Sequence
 
 from bftop.bifrost.block import HISTORY
-from bftop.bifrost.graph import natural
 from bftop.bifrost.model import HostState
 from bftop.bifrost.pipeline import Pipeline
 from bftop.bifrost.ring import Ring
 from bftop.bifrost.views import common
 from bftop.panels import charts, units
 from bftop.panels.table import Column, name_width
-from bftop.panels.text import ACCENT, BOLD, DIM, PLAIN, Cell, Line, clip, facts, section
+from bftop.panels.text import ACCENT, BOLD, DIM, PLAIN, Cell, Line, clip, facts, natural, section
 from bftop.panels.view import Key, Scene
 
 Row = tuple[Pipeline, Ring]
@@ -42,8 +41,13 @@ def _history(row: Row, width: int) -> Cell:
 
 
 def ring_details(pipeline: Pipeline, ring: Ring, scene: Scene[HostState], placement: str = "") -> list[Line]:
-    how = {"measured": "measured in the process's memory", "estimated": f"estimated from timings: {pipeline.sample.ring_note}"}
-    unknown = "no reader holds a guarantee, so slow readers lose data silently" if ring.lossy else pipeline.sample.ring_note
+    how = {
+        "measured": "measured in the process's memory",
+        "estimated": f"estimated from timings: {pipeline.sample.ring_note}",
+    }
+    unknown = (
+        "no reader holds a guarantee, so slow readers lose data silently" if ring.lossy else pipeline.sample.ring_note
+    )
     pairs = [
         ("fill", f"{common.fill_text(ring)}  {how.get(ring.fill_source or '', unknown)}"),
         ("throughput", rate_cell(ring)[0]),
@@ -88,9 +92,27 @@ class RingsView(common.PipelineTable[Ring]):
         writer = name_width([_writer(ring) for ring in rings], "WRITER", 10)
         readers = name_width([_readers(ring) for ring in rings], "READERS", 10)
         return [
-            Column("RING", least + 1, lambda row, _: " " + row[1].key, grow=most + 1, sort=lambda row: natural(row[1].key)),
-            Column("SPACE", space, lambda row, _: row[1].space or units.UNKNOWN, "the kind of memory", keep=2, sort=lambda row: row[1].space),
-            Column("CAPACITY", 8, lambda row, _: _capacity(row[1]), "unused: never allocated", right=True, keep=4, sort=lambda row: row[1].capacity, descending=True),
+            Column(
+                "RING", least + 1, lambda row, _: " " + row[1].key, grow=most + 1, sort=lambda row: natural(row[1].key)
+            ),
+            Column(
+                "SPACE",
+                space,
+                lambda row, _: row[1].space or units.UNKNOWN,
+                "the kind of memory",
+                keep=2,
+                sort=lambda row: row[1].space,
+            ),
+            Column(
+                "CAPACITY",
+                8,
+                lambda row, _: _capacity(row[1]),
+                "unused: never allocated",
+                right=True,
+                keep=4,
+                sort=lambda row: row[1].capacity,
+                descending=True,
+            ),
             Column(
                 "FILL",
                 11,
@@ -101,20 +123,40 @@ class RingsView(common.PipelineTable[Ring]):
                 descending=True,
             ),
             Column("HISTORY", 7, _history, "fill, one mark a sample", keep=3, grow=HISTORY // 2),
-            Column("RATE", 9, lambda row, _: rate_cell(row[1]), "measured throughput", right=True, keep=7, sort=lambda row: row[1].rate, descending=True),
-            Column("WRITER", writer[0], lambda row, width: clip(_writer(row[1]), width, keep_end=True), keep=5, grow=writer[1]),
+            Column(
+                "RATE",
+                9,
+                lambda row, _: rate_cell(row[1]),
+                "measured throughput",
+                right=True,
+                keep=7,
+                sort=lambda row: row[1].rate,
+                descending=True,
+            ),
+            Column(
+                "WRITER",
+                writer[0],
+                lambda row, width: clip(_writer(row[1]), width, keep_end=True),
+                keep=5,
+                grow=writer[1],
+            ),
             Column("READERS", readers[0], lambda row, _: _readers(row[1]), keep=6, grow=readers[1]),
         ]
 
     def item_details(self, pipeline: Pipeline, item: Ring, scene: Scene[HostState]) -> list[Line]:
         self._shown = (pipeline, item)
-        placement = "press m to read it" if self._read_placement else "can be read only live, on the pipeline's own host"
+        placement = (
+            "press m to read it" if self._read_placement else "can be read only live, on the pipeline's own host"
+        )
         if self._placement and self._placement[0] == (pipeline.pid, item.key):
             placement = self._placement[1]
         return ring_details(pipeline, item, scene, "" if item.unallocated else placement)
 
     def keys(self) -> list[Key]:
-        return [*super().keys(), Key(("m",), "in a ring's details, read which NUMA nodes hold its memory", self._ask_placement)]
+        return [
+            *super().keys(),
+            Key(("m",), "in a ring's details, read which NUMA nodes hold its memory", self._ask_placement),
+        ]
 
     def _ask_placement(self, _: str) -> None:
         if not (self.open and self._shown and self._read_placement and self._shown[1].geometry):

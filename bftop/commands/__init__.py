@@ -1,0 +1,1 @@
+"""Joins a source to an output, as the flags ask."""

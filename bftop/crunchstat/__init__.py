@@ -1,0 +1,1 @@
+"""Arvados crunchstat logs."""

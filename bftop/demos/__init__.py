@@ -1,0 +1,1 @@
+"""A demo pipeline, and made-up logs of each kind."""

@@ -1,0 +1,1 @@
+"""Profiles written by Devel::DProf for Perl."""

@@ -1,0 +1,1 @@
+"""Job-lifecycle latencies from Run:ai scale tests."""

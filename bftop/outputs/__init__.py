@@ -1,0 +1,1 @@
+"""Every way of reporting, other than the full screen."""

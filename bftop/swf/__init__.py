@@ -1,0 +1,1 @@
+"""Job traces in the Standard Workload Format, and in the OWF of OAR."""

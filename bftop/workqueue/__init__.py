@@ -1,0 +1,1 @@
+"""Work Queue, Makeflow and TaskVine logs."""
