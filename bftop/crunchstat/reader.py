@@ -214,7 +214,8 @@ class IntervalClock:
 
 
 _SECRETS = re.compile(
-    r"(?i)((?:token|secret|password|passwd|api_?key)[\w-]{0,30}(?:\\?['\"])?\s{0,3}[=:]\s{0,3}(?:\\?['\"])?|(?:bearer|oauth2) )[^\s'\",\\]+"
+    r"(?i)((?:token|secret|password|passwd|api_?key)[\w-]{0,30}(?:\\?['\"])?\s{0,3}[=:]\s{0,3}(?:\\?['\"])?"
+    r"|(?:bearer|oauth2) )[^\s'\",\\]+"
     r"|(v2/[a-z0-9]{5}-[a-z0-9]{5}-[a-z0-9]{15}/)[a-z0-9]+"
     r"|(\+[AR](?:[a-z0-9]{5}-)?)[0-9a-f]{16,}"
     r"|(?<![a-z0-9])(?=[a-z0-9]{0,60}[g-z])[a-z0-9]{41,}"

@@ -168,7 +168,10 @@ def trace_lines(jobs: int = 1500, procs: int = 512) -> Iterator[str]:
         heapq.heappush(ends, (start + run, size))
         used += size
         user = int(noise.paretovariate(0.9)) % 20
-        yield f"{number} {submit} {start - submit} {run} {size} -1 -1 {size} {run * 2} -1 1 {user} 1 -1 {1 + (size > 16)} -1 -1 -1\n"
+        yield (
+            f"{number} {submit} {start - submit} {run} {size} -1 -1 {size} {run * 2} -1 1 "
+            + f"{user} 1 -1 {1 + (size > 16)} -1 -1 -1\n"
+        )
 
 
 def profile_lines(jobs: int) -> Iterator[str]:

@@ -45,7 +45,7 @@ class SimulatedPipeline:
             if self._readers[index]:
                 self._write(f"{stage.name}/out", {"nring": 1, "ring0": f"ring-{index}"})
                 sizes = {"ghost": GULP * depth, "span": GULP, "stride": GULP * (depth + 1), "nringlet": 1}
-                self._write(f"rings/ring-{index}", {"space": "system"} | sizes)
+                self._write(f"rings/ring-{index}", {"space": "system", **sizes})
         self._start_what_can()
 
     def _write(self, path: str, fields: dict[str, object]) -> None:

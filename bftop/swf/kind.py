@@ -56,7 +56,7 @@ class Swf(Kind[Trace]):
     def check(self, state: Trace, name: str) -> None:
         if not len(state):
             raise Failure(
-                f"{name}: the trace has no job lines of 18 numbers (16 in OWF); {state.skipped:,} other lines were skipped"
+                f"{name}: the trace has no job lines of 18 numbers (16 in OWF); {state.skipped:,} lines skipped"
             )
 
     def summary(self, state: Trace, settings: Settings) -> Summary:

@@ -90,7 +90,8 @@ class ProcessorsView(View[Trace]):
             for at in range(0, len(looks), across)
         ]
         shown = f", from {first * per_cell:,}" * bool(first)
-        about = f"{units.plural(per_cell, 'processor')} a cell{shown}, by {'user' if self._by_user else 'job'}; placement is illustrative"
+        about = f"{units.plural(per_cell, 'processor')} a cell{shown}"
+        about += f", by {'user' if self._by_user else 'job'}; placement is illustrative"
         return [[(about, DIM)], *lines]
 
     def _looks(self, scene: Scene[Trace], first: int, last: int) -> list[tuple[str, str]]:

@@ -15,7 +15,8 @@ from bftop.workqueue.run import Run
 
 STAMP_LENGTH = 22
 PREFIX = re.compile(
-    rb"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d\d( ([^\s\[]{0,64})\[(\d{1,10})\](?: ([^\s:]{1,64}):(?= \w+:))? ?)(\w{1,32}):(?: |$)"
+    rb"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d\d"
+    rb"( ([^\s\[]{0,64})\[(\d{1,10})\](?: ([^\s:]{1,64}):(?= \w+:))? ?)(\w{1,32}):(?: |$)"
 )
 """Groups: the process's whole tag, its program, its PID, its program as 4.1 wrote it, and the flag."""
 RUN_STARTS = (b"Work Queue is listening on port", b"manager start")
@@ -110,7 +111,7 @@ class DebugReader(Reader):
         self._counts_bytes = counts_bytes
         self._run = Run("", keeps_history=False)
         self._pid = b""
-        self._tag = self._process = b"\0"
+        self._tag = self._process = self._last_process = b"\0"
         self._first_line = self._line = self._previous = self._ticked = b""
         self._now: float | None = None
         self._reset()
@@ -163,16 +164,16 @@ class DebugReader(Reader):
     def _unfamiliar(self, line: bytes) -> bytes | None:
         """The message of a manager's line with a new tag; None for any other line."""
         match = PREFIX.match(line)
+        if match and match[1] != self._last_process:
+            self._last_process, self._first_line = match[1], line
         if match and match[5] in _ENGINES:
             if match[3] != self._pid:
                 self._pid = match[3]
-                self._begin(_ENGINES[match[5]], line)
+                self._begin(_ENGINES[match[5]])
             self._tag, self._process = match[1] + match[5] + b": ", match[1]
             return line[match.end() :]
         if self._command_of and line.strip():
             self._take_command(line)
-        elif match and not self._pid:
-            self._first_line = self._first_line or line
         return None
 
     def _is_stray(self, line: bytes, previous: bytes) -> bool:
@@ -183,10 +184,9 @@ class DebugReader(Reader):
             re.search(rb": (?:Task \d+ state|(?:tx to|rx from) \S+ \S+ (?!cmd |env ))", previous)
         )
 
-    def _begin(self, engine: str, line: bytes) -> None:
+    def _begin(self, engine: str) -> None:
         if not self._aide:
             self._run = self.manager.begin(engine)
-            self._first_line = line if not self._first_line or len(self.manager.runs) > 1 else b"\0"
             self._ticked = b""
             self._reset()
 
@@ -234,6 +234,8 @@ class DebugReader(Reader):
 
     def _remark(self, message: bytes) -> None:
         """A line that is not a protocol message."""
+        if self._run.start is None and self._line is not self._first_line:
+            self._tick()
         if self._reporting:
             words = message.split()
             if len(words) == 2 and (words[1].isdigit() or words[1] == b"-1"):
@@ -248,7 +250,7 @@ class DebugReader(Reader):
             self._worker_news(message.rstrip())
         elif message.startswith(RUN_STARTS):
             if self._saw_start and (self._run.tasks or self._run.everyone or self._run.ended):
-                self._begin(self._run.engine, self._line)
+                self._begin(self._run.engine)
             self._saw_start = True
             if self._line is not self._first_line:
                 self._tick()

@@ -196,7 +196,7 @@ class Run:
 
     def hear(self, task: Task, worker: Worker) -> None:
         """The task has finished, and waits to be fetched."""
-        if task.state != "fetching" or task.worker is not worker:
+        if worker.left is None and (task.state != "fetching" or task.worker is not worker):
             self._move(task, "fetching", worker)
             task.heard = self.now
 

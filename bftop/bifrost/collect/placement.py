@@ -1,4 +1,4 @@
-"""Which NUMA nodes hold a ring's pages. The kernel walks the process's page tables for this, so it is read on request."""
+"""Which NUMA nodes hold a ring's pages. The kernel walks page tables for this, so it is read only on request."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Decodes Bifrost's ring object (64-bit libstdc++) from another process's memory. No lock is held, so all is checked."""
+"""Decodes Bifrost's ring object (64-bit libstdc++) from a process's memory. No lock is held, so all is checked."""
 
 from __future__ import annotations
 

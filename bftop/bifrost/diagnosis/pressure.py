@@ -131,7 +131,8 @@ def find_filling(pipeline: Pipeline) -> list[Finding]:
         if rate:
             block = culprit(pipeline, min(slow, key=lambda reader: reader.gulp)) or slow[0]
             left = units.duration(max(1, round((1 - fill) / rate)))
-            message = f"{ring.key} is filling: {units.percent(fill)} now, full in about {left}; {block.short_name} is not keeping up"
+            message = f"{ring.key} is filling: {units.percent(fill)} now, full in about {left}"
+            message += f"; {block.short_name} is not keeping up"
             found.append(Finding("ring_filling", "warning", block.name, message, ring.key))
     return found
 

@@ -102,7 +102,8 @@ def _no_data(pipeline: Pipeline, block: Block, evidence: str) -> Finding:
 
 def _stalled(pipeline: Pipeline, block: Block, ring: Ring | None) -> Finding:
     block.state = "stalled"
-    message = f"{block.short_name} has stalled: no gulp for {_silence(pipeline, block)} (one takes {units.duration(block.period)})"
+    message = f"{block.short_name} has stalled: no gulp for {_silence(pipeline, block)}"
+    message += f" (one takes {units.duration(block.period)})"
     if ring is None:
         message += "; what feeds it is not logged"
     elif ring.measured_fill is not None:

@@ -117,7 +117,8 @@ class HostsView(TableView[Fleet, HostState]):
         return lines + [[]] * (2 - len(lines))
 
     def keys(self) -> list[Key]:
-        others = [key for key in super().keys() if "enter" not in key.names]
+        inherited = super().keys()
+        others = [key for key in inherited if "enter" not in key.names]
         return [*others, Key(("enter",), "open this host's views; Esc comes back", self._open, "Enter open")]
 
     def _open(self, _: str) -> None:

@@ -119,7 +119,13 @@ class GraphView(TableView[HostState, Node]):
         ]
 
     def identity(self, row: Node) -> Hashable:
-        return row.pipeline.pid, type(row.item), row.item and _name(row.item), row.prefix, row.repeated
+        return (
+            row.pipeline.pid,
+            isinstance(row.item, Block),
+            _name(row.item) if row.item else None,
+            row.prefix,
+            row.repeated,
+        )
 
     def heading(self, row: Node, width: int) -> Line | None:
         return common.pipeline_heading(row.pipeline) if row.item is None else _label(row) if row.repeated else None
