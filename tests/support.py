@@ -64,7 +64,9 @@ def environment(**changes):
 
 
 def run(*arguments, stdin=b"", status=0, **changes):
-    done = subprocess.run([*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=120, env=environment(**changes))
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, timeout=120, env=environment(**changes)
+    )
     done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode()
     assert "Traceback" not in done.err and "internal error" not in done.err, done.err
     assert status is None or done.returncode == status, done.err + done.out
@@ -204,7 +206,9 @@ class Terminal:
         return text
 
     def exit_status(self):
-        wait_for(lambda: (self.master is not None and self.read() and False) or self.process.poll() is not None, "the exit")
+        wait_for(
+            lambda: (self.master is not None and self.read() and False) or self.process.poll() is not None, "the exit"
+        )
         if self.master is not None:
             self.read()
         assert b"Traceback" not in self.output

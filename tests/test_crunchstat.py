@@ -16,7 +16,17 @@ from bftop.replay.kind import Settings
 LOG = FIXTURES / "crunch.log"
 PREFIX = "2015-12-04_19:03:49 zzzzz-8i9sb-0123456789abcde 77 0 stderr crunchstat: "
 CPU = "cpu 12.0000 user 3.0000 sys 8 cpus -- interval 10.0000 seconds 12.0000 user 3.0000 sys"
-PUBLIC = ["c1-2tasks-a", "c1-2tasks-b", "c1-errors", "c1-fixtures", "c1-net", "c1-replay", "c2-2018", "c2-2018-frac", "c2-mount"]
+PUBLIC = [
+    "c1-2tasks-a",
+    "c1-2tasks-b",
+    "c1-errors",
+    "c1-fixtures",
+    "c1-net",
+    "c1-replay",
+    "c2-2018",
+    "c2-2018-frac",
+    "c2-mount",
+]
 
 
 def totals(lines, *, bulk=True):
@@ -34,15 +44,23 @@ def test_public_logs_give_their_expected_figures(name):
     folder = shared("data/crunchstat")
     expected, found = read_json(folder / "expected.json")["logs"][f"{name}.log"], summary(folder / f"{name}.log")
     assert found["tasks"] == (5 if name == "c1-fixtures" else expected["tasks"])
-    assert (found["samples"], found["skipped_lines"], found["peak_rss_bytes"]) == (expected["stat_lines"], 0, expected["peak_rss"])
+    assert (found["samples"], found["skipped_lines"], found["peak_rss_bytes"]) == (
+        expected["stat_lines"],
+        0,
+        expected["peak_rss"],
+    )
     assert {series["label"] for series in found["series"]} == set(expected["labels"])
     for label, figures in expected["labels"].items():
         series = [each for each in found["series"] if each["label"] == label]
         assert sum(each["points"] for each in series) == figures["points"]
-        assert max((each["peak"] for each in series if each["points"]), default=None) == pytest.approx(figures["peak"], abs=1e-6)
+        assert max((each["peak"] for each in series if each["points"]), default=None) == pytest.approx(
+            figures["peak"], abs=1e-6
+        )
 
 
-@pytest.mark.parametrize("name", [*(each for each in PUBLIC if each[3:] not in ("errors", "fixtures", "replay")), "c2-2018-frac+mount"])
+@pytest.mark.parametrize(
+    "name", [*(each for each in PUBLIC if each[3:] not in ("errors", "fixtures", "replay")), "c2-2018-frac+mount"]
+)
 def test_the_table_is_crunchstat_summarys(name):
     folder = shared("data/crunchstat")
     found = summary(*(folder / f"{each}.log" for each in name.replace("+", " c2-").split()))
@@ -50,7 +68,9 @@ def test_the_table_is_crunchstat_summarys(name):
     expected = [line.split("\t") for line in report[1:] if not line.startswith("#")]
     assert [[each["category"], each["metric"]] for each in found["table"]] == [each[:2] for each in expected]
     for mine, theirs in zip(found["table"], expected, strict=True):
-        assert list(mine.values())[2:] == [None if text == "-" else pytest.approx(float(text), abs=0.0051) for text in theirs[2:]]
+        assert list(mine.values())[2:] == [
+            None if text == "-" else pytest.approx(float(text), abs=0.0051) for text in theirs[2:]
+        ]
     overall = float(next(line for line in report if "Overall CPU" in line).split()[-1].rstrip("%"))
     assert (found["overall_cpu_cores"] or 0) * 100 == pytest.approx(overall, abs=0.006)
 
@@ -116,11 +136,19 @@ def test_the_columnar_reader_agrees_with_the_plain_one(seed, faults, crunch2):
         lines = [f"{line[:10]}T{line[11:19]}.123456789Z {line.partition('crunchstat: ')[2]}" for line in lines]
     for _ in range(faults):
         at, cut = noise.randrange(len(lines)), noise.randrange(150)
-        lines[at] = lines[at][:cut] + noise.choice(["", "x", " ", "-", "1e9", lines[at - 1]]) + lines[at][cut + 1 :] * noise.randrange(2)
+        lines[at] = (
+            lines[at][:cut]
+            + noise.choice(["", "x", " ", "-", "1e9", lines[at - 1]])
+            + lines[at][cut + 1 :] * noise.randrange(2)
+        )
     assert totals(lines) == totals(lines, bulk=False)
 
 
-@given(st.lists(st.sampled_from([*CPU.split(), "mem", "rss", "-1", "0", "9" * 400, "crunchstat:", "\xff", "."]), max_size=20))
+@given(
+    st.lists(
+        st.sampled_from([*CPU.split(), "mem", "rss", "-1", "0", "9" * 400, "crunchstat:", "\xff", "."]), max_size=20
+    )
+)
 def test_any_words_are_read_or_skipped(words):
     found = totals([PREFIX + " ".join(words)])
     assert found["samples"] + found["skipped"] <= 1 + words.count("crunchstat:")
@@ -145,7 +173,12 @@ def test_old_points_are_merged_and_keep_their_peak(monkeypatch):
     monkeypatch.setattr(history, "_KEPT_POINTS", 200)
     past = history.History()
     for tick in range(5000):
-        past.add(0, "cpu", reader.read_sample(CPU.replace("12.0", "97.0" if tick == 7 else "12.0").encode().split()), tick * 10.0)
+        past.add(
+            0,
+            "cpu",
+            reader.read_sample(CPU.replace("12.0", "97.0" if tick == 7 else "12.0").encode().split()),
+            tick * 10.0,
+        )
     series = past.series[0, "cpu"]
     assert len(series) < 400
     assert series.columns(0, 50000, 10) == [10.0] + [1.5] * 9
@@ -154,7 +187,10 @@ def test_old_points_are_merged_and_keep_their_peak(monkeypatch):
 
 def test_a_gap_is_not_a_zero_and_small_is_not_zero(tmp_path):
     rates = {10: 10**9, 20: 0, 30: 50_000, 90: 0, 100: 10**9}
-    lines = (f"2020-01-01T00:{at // 60:02}:{at % 60:02}.0Z net:eth0 0 tx 0 rx -- interval 10 seconds {rate} tx 0 rx\n" for at, rate in rates.items())
+    lines = (
+        f"2020-01-01T00:{at // 60:02}:{at % 60:02}.0Z net:eth0 0 tx 0 rx -- interval 10 seconds {rate} tx 0 rx\n"
+        for at, rate in rates.items()
+    )
     (tmp_path / "log").write_text("".join(lines))
     line = next(line for line in Replay(tmp_path / "log").press("z", "z").splitlines() if line.startswith(">"))
     drawn = line.partition("net:eth0")[2].strip()
@@ -184,7 +220,10 @@ def test_secrets_reach_neither_the_pane_nor_a_summary():
     text = replay.text(200, 60)
     assert "ARVADOS_API_TOKEN=***" in text
     assert "madeup" not in text + run("--replay", LOG, "--summary").out + run("--replay", LOG, "--json").out
-    assert reader.masked("a+3+A" + "0f" * 20 + "@5 v2/zzzzz-gj3su-000000000000000/s3cr3t") == "a+3+A***@5 v2/zzzzz-gj3su-000000000000000/***"
+    assert (
+        reader.masked("a+3+A" + "0f" * 20 + "@5 v2/zzzzz-gj3su-000000000000000/s3cr3t")
+        == "a+3+A***@5 v2/zzzzz-gj3su-000000000000000/***"
+    )
 
 
 def test_the_fixture_has_what_the_readme_promises():

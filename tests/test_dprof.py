@@ -6,7 +6,9 @@ from support import FIXTURES, Replay, read_json, refusal, shared, summary
 from bftop.demos import logs
 from bftop.dprof.profile import Profile
 
-PUBLIC = [f"{name}/tmon.out" for name in ("nested", "old-synthetic", "public-ppi", "public-segmentor", "unfinished", "unwind")]
+PUBLIC = [
+    f"{name}/tmon.out" for name in ("nested", "old-synthetic", "public-ppi", "public-segmentor", "unfinished", "unwind")
+]
 HEADER = "#fOrTyTwO\n$hz=100;\n$rrun_utime=90; $rrun_stime=10; $rrun_rtime=200;\nPART2\n& 1 m a\n& 2 m b\n& 3 m c\n"
 
 
@@ -15,16 +17,22 @@ def table(records, header=HEADER):
     return {sub["name"]: (sub["calls"], sub["exclusive_s"], sub["inclusive_s"]) for sub in found["subs"]}
 
 
-@pytest.mark.parametrize("name", [*PUBLIC, "series/tmon_1798188603", "series/tmon_1798188605", "series/tmon_1798188608"])
+@pytest.mark.parametrize(
+    "name", [*PUBLIC, "series/tmon_1798188603", "series/tmon_1798188605", "series/tmon_1798188608"]
+)
 def test_public_profiles_give_their_expected_figures(name):
     entry = read_json(shared("data/dprof/expected.json"))["files"][name]
     expected = entry.get("goto_corrected") or entry["as_dprofpp"]
     profile, data = Replay(shared(f"data/dprof/{name}")).state.profiles[0], summary(shared(f"data/dprof/{name}"))
     assert data["skipped_lines"] == 0 and bool(data["warnings"]) == ("unfinished" in name)
     for clock, wall in (("user+system", False), ("real", True)):
-        assert {row.name: list(row[1:]) for row in profile.table(wall=wall)} == {sub: pytest.approx(row, abs=1e-8) for sub, row in expected[clock]["subs"].items()}
+        assert {row.name: list(row[1:]) for row in profile.table(wall=wall)} == {
+            sub: pytest.approx(row, abs=1e-8) for sub, row in expected[clock]["subs"].items()
+        }
         if "unfinished" not in name:
-            assert profile.totals(wall=wall) == pytest.approx((expected[clock]["elapsed"], expected[clock]["total"]), abs=1e-8)
+            assert profile.totals(wall=wall) == pytest.approx(
+                (expected[clock]["elapsed"], expected[clock]["total"]), abs=1e-8
+            )
     assert (data["passes"][0]["elapsed_s"], data["passes"][0]["total_s"]) == pytest.approx(profile.totals(), abs=1e-8)
 
 
@@ -38,12 +46,17 @@ def test_goto_is_booked_to_the_sub_that_ran():
 
 
 def test_recursion_counts_once_and_die_unwinds():
-    assert table("+ 1,@ 10 0 0,+ 1,@ 0 10 0,+ 2,@ 5 0 0,/ 9,/ 9,- 1") == {"m::a": (2, 0.2, 0.25), "m::b": (1, 0.05, 0.05)}
+    assert table("+ 1,@ 10 0 0,+ 1,@ 0 10 0,+ 2,@ 5 0 0,/ 9,/ 9,- 1") == {
+        "m::a": (2, 0.2, 0.25),
+        "m::b": (1, 0.05, 0.05),
+    }
 
 
 def test_overhead_and_flushes_are_taken_out():
     header = HEADER.replace("PART2", "$over_utime=2; $over_tests=1\nPART2")
-    assert table("+ 1,@ 10 0 0,+ & Devel::DProf::write,@ 50 0 0,- & Devel::DProf::write,- 1", header) == {"m::a": (1, 0.08, 0.08)}
+    assert table("+ 1,@ 10 0 0,+ & Devel::DProf::write,@ 50 0 0,- & Devel::DProf::write,- 1", header) == {
+        "m::a": (1, 0.08, 0.08)
+    }
 
 
 def test_an_unfinished_profile_opens_with_stand_in_totals():
@@ -61,7 +74,9 @@ def test_the_header_is_never_executed(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@given(st.lists(st.sampled_from(["+ 1", "+ 2", "+ 3", "- 1", "/ 2", "* 3", "@ 1 0 2", "@ 0 3 3", "@ x", "+"]), max_size=80))
+@given(
+    st.lists(st.sampled_from(["+ 1", "+ 2", "+ 3", "- 1", "/ 2", "* 3", "@ 1 0 2", "@ 0 3 3", "@ x", "+"]), max_size=80)
+)
 def test_exclusive_times_add_up_to_no_more_than_the_ticks(records):
     profile = Profile("", None)
     profile.feed([line.encode() for line in (*HEADER.splitlines(), *records)])

@@ -36,10 +36,15 @@ def test_the_public_test_gives_its_expected_figures():
     assert found["kept"] == expected["kept"]
     assert found["skipped"] == {reason: len(names) for reason, names in expected["skipped"].items()}
     for stage, figures in (expected["summary"] | expected["summary_without_placeholders"]).items():
-        assert found["stages"][stage] is None if not figures["n"] else {key: found["stages"][stage][key] for key in figures} == pytest.approx(figures)
+        assert (
+            found["stages"][stage] is None
+            if not figures["n"]
+            else {key: found["stages"][stage][key] for key in figures} == pytest.approx(figures)
+        )
     measured = [stage for stage in STAGES if found["stages"][stage]]
     assert [[row["jobName"], *(int(row[stage]) for stage in measured)] for row in rows(folder)] == [
-        [job[0], *(value for stage, value in zip(STAGES, job[2:], strict=True) if stage in measured)] for job in expected["jobs_in_submit_order"]
+        [job[0], *(value for stage, value in zip(STAGES, job[2:], strict=True) if stage in measured)]
+        for job in expected["jobs_in_submit_order"]
     ]
 
 
@@ -55,12 +60,21 @@ def test_offsets_are_applied(tmp_path):
 
 def test_skipped_jobs_have_reasons_and_can_be_kept(tmp_path):
     lonely = entries("other")[0], entries("lonely")[1]
-    jobs = entries(), entries("pod", podGroupCreated=2), entries("late", "2024-03-12T10:00:30Z"), entries("null", jobCreated=None), lonely
+    jobs = (
+        entries(),
+        entries("pod", podGroupCreated=2),
+        entries("late", "2024-03-12T10:00:30Z"),
+        entries("null", jobCreated=None),
+        lonely,
+    )
     found = summary(write(tmp_path, *jobs))
     assert (found["kept"], found["not_sampled"], found["skipped_lines"]) == (1, 1, 1)
     assert found["skipped"] == {"missing_submit": 1, "replaced_pod": 1, "negative_total": 1, "bad_timestamp": 1}
     assert summary(tmp_path, "--keep-errors")["kept"] == 3
-    assert "replaced_pod" in Replay(tmp_path).press("4") and "jobCreatedTimestamp" in run("--replay", tmp_path, "--summary").out
+    assert (
+        "replaced_pod" in Replay(tmp_path).press("4")
+        and "jobCreatedTimestamp" in run("--replay", tmp_path, "--summary").out
+    )
 
 
 def test_head_and_tail_select_whole_jobs():
@@ -74,7 +88,16 @@ def test_csv_is_safe_in_a_spreadsheet(tmp_path):
     assert (row["jobName"], row["Workload Creation"]) == ('\'=cmd|"a,b"?', "-3")
 
 
-@pytest.mark.parametrize(("content", "cause"), [(None, "missing"), ("", "empty"), ('[{"jobName": "j', "half-written"), ("{}", "not a JSON array"), ("[]", "no job")])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "missing"),
+        ("", "empty"),
+        ('[{"jobName": "j', "half-written"),
+        ("{}", "not a JSON array"),
+        ("[]", "no job"),
+    ],
+)
 def test_a_bad_file_is_refused_by_name(tmp_path, content, cause):
     shutil.copy(FOLDER / "submitted.json", tmp_path)
     if content is not None:
@@ -82,10 +105,19 @@ def test_a_bad_file_is_refused_by_name(tmp_path, content, cause):
     assert cause in refusal("--replay", tmp_path, "--summary")
 
 
-@given(st.lists(st.dictionaries(st.sampled_from(list(entries()[1])), st.one_of(st.none(), st.integers(), st.text(max_size=5))), max_size=5))
+@given(
+    st.lists(
+        st.dictionaries(st.sampled_from(list(entries()[1])), st.one_of(st.none(), st.integers(), st.text(max_size=5))),
+        max_size=5,
+    )
+)
 def test_every_sampled_job_is_kept_or_skipped(changes):
     pairs = [entries(f"j{index}") for index in range(len(changes))]
-    joined = join([pair[0] for pair in pairs], [pair[1] | change for pair, change in zip(pairs, changes, strict=True)], keep_errors=False)
+    joined = join(
+        [pair[0] for pair in pairs],
+        [pair[1] | change for pair, change in zip(pairs, changes, strict=True)],
+        keep_errors=False,
+    )
     assert len(joined.jobs) == changes.count({})
     assert bool(joined.skips) == any(changes)
 

@@ -7,7 +7,13 @@ from bftop.demos import logs
 from bftop.swf.summary import figures
 from bftop.swf.trace import Trace
 
-PUBLIC = ["NASA-iPSC-1993-3.1-cln.swf.gz", "batsim-easy.swf", "metacentrum-wagap-2013-head.swf", "oar-gofree.swf", "oar_trace_server.owf"]
+PUBLIC = [
+    "NASA-iPSC-1993-3.1-cln.swf.gz",
+    "batsim-easy.swf",
+    "metacentrum-wagap-2013-head.swf",
+    "oar-gofree.swf",
+    "oar_trace_server.owf",
+]
 
 
 def job(submit, wait, run_s, procs, status=1, user=1):
@@ -17,16 +23,36 @@ def job(submit, wait, run_s, procs, status=1, user=1):
 @pytest.mark.parametrize("name", PUBLIC)
 def test_public_traces_give_their_expected_figures(name):
     expected, found = read_json(shared("data/swf/expected.json"))["files"][name], summary(shared(f"data/swf/{name}"))
-    for key in ("jobs", "makespan_s", "wait_mean_s", "wait_median_s", "wait_max_s", "peak_procs", "utilisation", "capacity"):
+    for key in (
+        "jobs",
+        "makespan_s",
+        "wait_mean_s",
+        "wait_median_s",
+        "wait_max_s",
+        "peak_procs",
+        "utilisation",
+        "capacity",
+    ):
         assert found[key] == pytest.approx(expected[key.removesuffix("_s")], abs=2e-6), key
     assert (found["peak_queued"] or 0, found["skipped_lines"]) == (expected["peak_queued_jobs"], 0)
-    assert sum(user["jobs"] for user in found["users"]) == sum(queue["jobs"] for queue in found["queues"]) == found["jobs"]
+    assert (
+        sum(user["jobs"] for user in found["users"]) == sum(queue["jobs"] for queue in found["queues"]) == found["jobs"]
+    )
 
 
 def test_the_definitions():
-    trace = "; MaxProcs: 10 (4 6)\n" + job(5, 1, 4, 4, status=5) + job(0, 4, 6, 2, user=2) + job(10, -1, 0, 9) + job(3, 7, -1, 8) + "1 2 3\n"
+    trace = (
+        "; MaxProcs: 10 (4 6)\n"
+        + job(5, 1, 4, 4, status=5)
+        + job(0, 4, 6, 2, user=2)
+        + job(10, -1, 0, 9)
+        + job(3, 7, -1, 8)
+        + "1 2 3\n"
+    )
     found = summary("-", stdin=trace.encode())
-    assert [found[key] for key in ("jobs", "makespan_s", "wait_mean_s", "peak_procs", "utilisation", "skipped_lines")] == [4, 10, 4, 6, 0.28, 1]
+    assert [
+        found[key] for key in ("jobs", "makespan_s", "wait_mean_s", "peak_procs", "utilisation", "skipped_lines")
+    ] == [4, 10, 4, 6, 0.28, 1]
     assert [(user["user"], user["utilisation"]) for user in found["users"]] == [(1, 0.16), (2, 0.12)]
 
 
@@ -37,12 +63,19 @@ def test_unknown_waits_and_size_are_not_made_up():
 
 
 def test_owf_gives_instants():
-    found = summary("-", stdin=b"; OAR trace workload file\n; Nb Defaults Resource: 4\n1 10 15 35 60 2 0 1 1 1 1 0 1 0 0 0\n")
+    found = summary(
+        "-", stdin=b"; OAR trace workload file\n; Nb Defaults Resource: 4\n1 10 15 35 60 2 0 1 1 1 1 0 1 0 0 0\n"
+    )
     assert (found["wait_mean_s"], found["makespan_s"], found["utilisation"]) == (5, 25, 0.4)
 
 
 def test_pieces_of_preempted_jobs_count_once():
-    trace = "; MaxProcs: 1\n; Preemption: Double\n" + job(0, 0, 10, 1) + job(0, 0, 4, 1, status=2) + job(0, 4, 6, 1, status=3)
+    trace = (
+        "; MaxProcs: 1\n; Preemption: Double\n"
+        + job(0, 0, 10, 1)
+        + job(0, 0, 4, 1, status=2)
+        + job(0, 4, 6, 1, status=3)
+    )
     assert summary("-", stdin=trace.encode())["utilisation"] == 1
 
 
@@ -51,13 +84,23 @@ def test_flash_and_empty_traces_are_refused():
     assert "no job lines" in refusal("--replay", "-", "--summary", stdin=b"; MaxProcs: 4\n")
 
 
-@given(st.lists(st.tuples(*[st.integers(0, 30), st.integers(-1, 9), st.integers(-1, 9), st.integers(-1, 5)]), min_size=1, max_size=300))
+@given(
+    st.lists(
+        st.tuples(*[st.integers(0, 30), st.integers(-1, 9), st.integers(-1, 9), st.integers(-1, 5)]),
+        min_size=1,
+        max_size=300,
+    )
+)
 def test_any_moment_matches_a_count_by_brute_force(jobs):
     trace = Trace("", owf=False)
     trace.feed(0, [job(*each).encode() for each in jobs], None)
     levels = []
     for now in range(50):
-        running = [at for at, (submit, wait, length, procs) in enumerate(jobs) if procs > 0 and 0 <= now - submit - max(0, wait) < length]
+        running = [
+            at
+            for at, (submit, wait, length, procs) in enumerate(jobs)
+            if procs > 0 and 0 <= now - submit - max(0, wait) < length
+        ]
         levels.append(sum(jobs[at][3] for at in running))
         assert sorted(trace.timeline.running.jobs_at(now)) == running
         assert trace.timeline.running.level(now) == levels[-1]
@@ -67,7 +110,9 @@ def test_any_moment_matches_a_count_by_brute_force(jobs):
 
 
 def test_from_starts_with_the_jobs_then_running():
-    found = strict_json(run("--replay", "-", "--once", "--json", "--from", "7", stdin=(job(0, 0, 9, 3) + job(1, 8, 5, 2)).encode()).out)
+    found = strict_json(
+        run("--replay", "-", "--once", "--json", "--from", "7", stdin=(job(0, 0, 9, 3) + job(1, 8, 5, 2)).encode()).out
+    )
     assert (found["at"]["procs"], found["at"]["queued"]) == (3, 1)
 
 

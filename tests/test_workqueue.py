@@ -15,7 +15,8 @@ from bftop.workqueue.model import Manager
 from bftop.workqueue.summary import figures
 from bftop.workqueue.transactions import TransactionsReader
 
-RUNS = "wq-plain-1 wq-faults-1 wq-large vine-large vine-plain-1 vine-faults-1 wq-debian-faults wq-odd wq-tz-unset wq710-appended wq-rotated makeflow-wq"
+RUNS = "wq-plain-1 wq-faults-1 wq-large vine-large vine-plain-1 vine-faults-1 wq-debian-faults"
+RUNS += " wq-odd wq-tz-unset wq710-appended wq-rotated makeflow-wq"
 W = "node1 (10.0.0.1:5)"
 JOIN = f"{W} running CCTools version 7.16.4 on Linux (operating system) with architecture x86_64 is ready"
 
@@ -45,7 +46,9 @@ def test_public_runs_give_their_truth(name, which):
     data = summary(min(folder.glob(which + "*")) if which else folder)
     assert data["skipped_lines"] == 0
     for found, truth in zip(data["runs"], map(read_json, sorted(folder.glob("truth*"))), strict=True):
-        assert [found[key] for key in ("succeeded", "failed", "cancelled")] == [truth[key] for key in ("succeeded", "failed", "cancelled")]
+        assert [found[key] for key in ("succeeded", "failed", "cancelled")] == [
+            truth[key] for key in ("succeeded", "failed", "cancelled")
+        ]
         assert found["workers_joined"] == (23 if name == "vine-large" else truth["workers_started"])
         assert found["workers_lost"] == truth.get("workers_killed", 0)
         assert found["elapsed_s"] < 3600
@@ -64,14 +67,29 @@ def test_public_runs_give_their_truth(name, which):
 
 
 def test_an_old_log_needs_no_converter():
-    plain, converted = (summary(shared(f"data/workqueue/public/{name}.log.bz2"))["runs"] for name in ("bwa_large", "converted_bwa_large"))
-    assert (len(plain), plain[0]["workers_joined"], plain[0]["succeeded"], len(plain[0]["tasks"])) == (1, 23, 4082, 4082)
+    plain, converted = (
+        summary(shared(f"data/workqueue/public/{name}.log.bz2"))["runs"]
+        for name in ("bwa_large", "converted_bwa_large")
+    )
+    assert (len(plain), plain[0]["workers_joined"], plain[0]["succeeded"], len(plain[0]["tasks"])) == (
+        1,
+        23,
+        4082,
+        4082,
+    )
     assert outcomes(plain[0]) == outcomes(converted[0]) and converted[0]["workers_joined"] == 23
 
 
 @pytest.mark.parametrize(
     ("name", "runs", "workers", "tasks"),
-    [("good_wc.log.bz2", 1, 1, 100), ("prune_wq.debug", 6, 1, 5), ("wq_capacity_heavy.debug", 1, 2, None), ("shadho_test.debug.gz", 1, 5, None), ("prune_wq.log", 6, None, 0), ("wq_capacity_heavy.wqlog", 1, 2, 0)],
+    [
+        ("good_wc.log.bz2", 1, 1, 100),
+        ("prune_wq.debug", 6, 1, 5),
+        ("wq_capacity_heavy.debug", 1, 2, None),
+        ("shadho_test.debug.gz", 1, 5, None),
+        ("prune_wq.log", 6, None, 0),
+        ("wq_capacity_heavy.wqlog", 1, 2, 0),
+    ],
 )
 def test_other_public_logs_play(name, runs, workers, tasks):
     path = shared(f"data/workqueue/public/{name}")
@@ -83,7 +101,9 @@ def test_other_public_logs_play(name, runs, workers, tasks):
 
 
 def test_a_crashed_manager_leaves_tasks_unfinished():
-    talk, record = (summary(shared(f"data/workqueue/runs/wq-crash/{name}.log"))["runs"][0] for name in ("debug", "transactions"))
+    talk, record = (
+        summary(shared(f"data/workqueue/runs/wq-crash/{name}.log"))["runs"][0] for name in ("debug", "transactions")
+    )
     assert talk["unfinished"] > 0 and talk["workers_lost"] == record["workers_lost"] < talk["workers_joined"]
     assert outcomes(talk) == outcomes(record)
 
@@ -132,16 +152,24 @@ def test_the_oldest_dialect():
 
 
 def test_a_command_that_looks_like_a_message_is_only_a_command():
-    found = only_run(debug_log(JOIN, f"tx to {W}: task 1", f"tx to {W}: cmd 9", f"worker {W} removed", f"tx to {W}: end"))
+    found = only_run(
+        debug_log(JOIN, f"tx to {W}: task 1", f"tx to {W}: cmd 9", f"worker {W} removed", f"tx to {W}: end")
+    )
     assert (found["workers_lost"], found["tasks"][0]["executable"]) == (0, "worker")
 
 
 def test_status_queries_and_stray_sockets_are_not_workers():
-    stray = ("worker 10.0.0.9:1 connected", "rx from unknown (10.0.0.9:1): worker_status", "worker QUEUE_STATUS (10.0.0.9:1) removed")
+    stray = (
+        "worker 10.0.0.9:1 connected",
+        "rx from unknown (10.0.0.9:1): worker_status",
+        "worker QUEUE_STATUS (10.0.0.9:1) removed",
+    )
     assert only_run(debug_log(*stray, "worker unknown (10.0.0.9:2) removed"))["workers_joined"] == 0
 
 
-@pytest.mark.parametrize(("notice", "lost"), [(f"tx to {W}: release", 0), (f"rx from {W}: info idle-disconnecting 900", 0), ("", 1)])
+@pytest.mark.parametrize(
+    ("notice", "lost"), [(f"tx to {W}: release", 0), (f"rx from {W}: info idle-disconnecting 900", 0), ("", 1)]
+)
 def test_a_worker_is_lost_without_a_notice_and_does_not_come_back(notice, lost):
     found = only_run(debug_log(JOIN, notice, f"worker {W} removed", f"tx to {W}: kill 3"))
     assert (found["workers_joined"], found["workers_lost"]) == (1, lost)
@@ -165,7 +193,9 @@ def test_core_time_is_split_four_ways():
 
 @pytest.mark.parametrize("program", ["work_queue_worker", "vine_worker", "work_queue_factory"])
 def test_other_programs_logs_are_refused(program):
-    assert "needs the manager's" in refusal("--replay", "-", "--summary", stdin=f"2026/01/01 00:00:00.00 {program}[1]wq: hello\n".encode())
+    assert "needs the manager's" in refusal(
+        "--replay", "-", "--summary", stdin=f"2026/01/01 00:00:00.00 {program}[1]wq: hello\n".encode()
+    )
 
 
 def test_a_public_factory_log_is_refused():
@@ -205,7 +235,9 @@ def test_cards_details_tasks_and_timeline():
 
 def test_odd_file_names_stay_text(tmp_path):
     name = "a%1B%5B31m[bold]b"
-    (tmp_path / "log").write_bytes(debug_log(JOIN, f"tx to {W}: task 1", f"tx to {W}: infile file-0-{'0' * 32}-{name} {name} 1"))
+    (tmp_path / "log").write_bytes(
+        debug_log(JOIN, f"tx to {W}: task 1", f"tx to {W}: infile file-0-{'0' * 32}-{name} {name} 1")
+    )
     assert "a?[31m[bold]b" in run("--replay", tmp_path / "log", "--once").out
 
 
@@ -215,7 +247,9 @@ def test_following_a_real_manager(tmp_path):
     python = Path(worker).parent / "python"
     with (
         Terminal("--replay", tmp_path / "debug.log", "--follow") as terminal,
-        background([python, FIXTURES / "make_queue_run.py", "wq", tmp_path], env=os.environ, stderr=subprocess.DEVNULL) as manager,
+        background(
+            [python, FIXTURES / "make_queue_run.py", "wq", tmp_path], env=os.environ, stderr=subprocess.DEVNULL
+        ) as manager,
     ):
         terminal.expect("▶ align")
         terminal.expect("× lost")

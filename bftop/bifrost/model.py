@@ -72,7 +72,8 @@ class HostState:
         relabel = len(before) != len(sample.pipelines)
         for raw in sample.pipelines:
             pipeline = before.get(raw.pid)
-            if pipeline is None or pipeline.sample.process.started != raw.process.started:
+            revived = pipeline is not None and pipeline.exited and raw.process.state != "exited"
+            if pipeline is None or revived or pipeline.sample.process.started != raw.process.started:
                 pipeline, self._trackers[raw.pid], relabel = Pipeline(raw, now), Tracker(), True
             self.pipelines[raw.pid] = pipeline
             pipeline.update(raw, now, sample.limits)

@@ -31,7 +31,7 @@ def run(options: Options) -> int:
     with contextlib.ExitStack() as stack:
         source = _open_source(options, stack)
         monitor = Monitor(source, outlast_recorder=on_screen or bool(options.prometheus))
-        feed = LiveFeed(monitor, "" if options.host else source.hosts[0])
+        feed = LiveFeed(monitor, "over ssh" if options.host else source.hosts[0])
         layout = BifrostLayout(source.collector.ring_placement if isinstance(source, LocalHost) else None)
         dashboard = Dashboard(feed, layout, options.filter or "", options.sort)
         if options.record:

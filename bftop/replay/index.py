@@ -16,6 +16,7 @@ MAX_MARKS = 100_000
 
 _WANTED_CHECKPOINTS = 400
 _LEAST_SPACING = 128 << 10
+_SAVE_EVERY_S = 0.002
 
 
 class _Checkpoint(NamedTuple):
@@ -52,7 +53,7 @@ class Index:
     def work(self, deadline: float) -> None:
         tape = self.tape
         while True:
-            self.caught_up = tape.advance(math.inf, min(deadline, time.monotonic() + 0.002))
+            self.caught_up = tape.advance(math.inf, min(deadline, time.monotonic() + _SAVE_EVERY_S))
             if self.caught_up:
                 return
             read = tape.bytes_read

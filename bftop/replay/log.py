@@ -84,6 +84,8 @@ class Log:
     def _named_file(self, path: str) -> tuple[str, Source]:
         if path == "-" and os.isatty(0):
             raise UsageError("--replay - reads a log from a pipe, but stdin is a terminal")
+        if path != "-" and not os.path.exists(path):
+            raise Failure(f"{path}: no such file or folder; {self._kinds_read()}")
         source = self._open(path)
         while not (name := self._detect(source)) and not (self._forced and source.head) and source.look_further(0.2):
             pass

@@ -124,7 +124,9 @@ class LoadedReel(Reel):
             if not self._replan:
                 raise
             # A file caught half-written will be whole soon.
-            self.problem = ("showing the last good reading" if self._moments else "waiting") + f": {str(failure).partition('; ')[0]}"
+            self.problem = (
+                "showing the last good reading" if self._moments else "waiting"
+            ) + f": {str(failure).partition('; ')[0]}"
             self._reader, self.scanned = None, True
 
     def _load(self, reader: BulkReader, deadline: float) -> None:

@@ -10,7 +10,7 @@ from bftop.bifrost.collect import placement, ringmemory
 from bftop.bifrost.collect.host import HostReader
 from bftop.bifrost.collect.process import ProcessReader
 from bftop.bifrost.collect.tree import ProclogTree
-from bftop.bifrost.sample import Geometry, Limits, PipelineSample, Point, Sample, is_ring_file, parse_point
+from bftop.bifrost.sample import Geometry, Limits, PipelineSample, Point, Process, Sample, is_ring_file, parse_point
 from bftop.errors import reason
 
 MAX_PIPELINES = 1024
@@ -19,6 +19,8 @@ EXIT_SHOWN_S = 30.0
 
 _SEARCH_SLICE_S = 0.1
 _IDENTITY_EVERY_S = 10.0
+_UNSEEN_PATIENCE_S = 10.0
+_UNSEEN = "its process cannot be seen from here; run bftop in the same container"
 
 
 class _Watched:
@@ -34,7 +36,8 @@ class _Watched:
         self.gone_since: float | None = None
         self._files: dict[str, Point] = {}
         self._ring_files: dict[str, Point] = {}
-        self._identity_due = 0.0
+        self._identity_due = self._unseen_until = 0.0
+        self._orphan_stamp = 0
 
     def close(self) -> None:
         self.tree.close()
@@ -50,17 +53,28 @@ class _Watched:
         known = self.process.adopted
         process = self.process.read(0.0 if known else self.tree.changed_at)
         if self.process.adopted and not known:
+            self._orphan_stamp = 0
             self.memory.close()
             self.memory = ringmemory.RingMemory(self.pid)
         if process.state == "exited":
             self.memory.close()
             self.rings, self._files = {}, {}
+            if self._has_unseen_writer(files, now):
+                return PipelineSample(self.pid, Process("running"), files, {}, _UNSEEN, self.tree.problem)
             return PipelineSample(self.pid, process, files, {}, "", self.tree.problem)
         if not measure:
             return PipelineSample(self.pid, process, files, {}, ringmemory.DISABLED, self.tree.problem)
         self._note_rings(files)
         positions = self.memory.positions(self.rings)
         return PipelineSample(self.pid, process, files, positions, self.memory.note, self.tree.problem)
+
+    def _has_unseen_writer(self, files: dict[str, Point], now: float) -> bool:
+        """Files that go on changing with no such process here are written from a container, or another machine."""
+        newest = max((stamp for stamp, _ in files.values()), default=0)
+        if self._orphan_stamp and newest > self._orphan_stamp:
+            self._unseen_until = now + max(_UNSEEN_PATIENCE_S, 3 * min(60.0, (newest - self._orphan_stamp) / 1000))
+        self._orphan_stamp = newest
+        return bool(files) and now < self._unseen_until
 
     def _note_rings(self, files: dict[str, Point]) -> None:
         if len(files) != len(self._files) or any(files.get(path) != old for path, old in self._ring_files.items()):
@@ -104,6 +118,7 @@ class Collector:
             self._watched[pid] = _Watched(self._root, pid)
         pipelines = []
         for pid, watched in sorted(self._watched.items()):
+            is_new = not watched.had_files
             pipeline = watched.sample(now, elapsed, self._ring_memory)
             if pid in present or pipeline.process.state != "exited":
                 watched.gone_since = None
@@ -112,6 +127,8 @@ class Collector:
             expired = watched.gone_since is not None and now - watched.gone_since > EXIT_SHOWN_S
             if expired or (pid not in present and not (watched.had_files and pipeline.process.argv)):
                 self._watched.pop(pid).close()
+            elif is_new and pipeline.process.state == "exited":
+                continue  # It takes a second look to tell a dead process from one that is out of sight.
             elif watched.had_files or pipeline.problem:
                 pipelines.append(pipeline)
         return Sample(

@@ -17,6 +17,7 @@ from bftop.panels.text import decode
 MAX_POINT_BYTES = 1 << 20
 MAX_TREE_BYTES = 64 << 20
 MAX_ENTRIES = 50_000
+MAX_DEPTH = 64
 
 _BUSY_POINTS = ("perf", "stats", "error")
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
@@ -132,6 +133,9 @@ class ProclogTree:
     def _list(self, folder: _Entry, stamp: int) -> None:
         if folder is self._top:
             self.problem = ""
+        if folder.path.count("/") >= MAX_DEPTH:
+            self.problem, folder.stamp = f"folders more than {MAX_DEPTH} deep are not read", stamp
+            return
         prefix = folder.path + "/" if folder.path else ""
         found: dict[str, bool] = {}
         with os.scandir(self._home + folder.path) as listing:

@@ -27,6 +27,12 @@ def _has_backlog(block: Block) -> bool:
     )
 
 
+def _behind(readers: list[Block]) -> list[Block]:
+    """A reader that waits for room is surely behind; one that is only busy may be lossy."""
+    held = [reader for reader in readers if not reader.overdue and (reader.reserve or 0.0) > WAITING * reader.gulp]
+    return held or [reader for reader in readers if _has_backlog(reader)]
+
+
 def _may_be_full(ring: Ring) -> bool:
     fill = ring.measured_fill
     return not ring.lossy and (fill is None or fill + 2 * ring.gulp_share >= 0.5)
@@ -34,16 +40,27 @@ def _may_be_full(ring: Ring) -> bool:
 
 def _holder(writer: Block, rings: list[Ring]) -> Block | None:
     """The reader that keeps `writer` waiting. Lossy readers can be just as busy, but do not share its pace."""
-    readers = [reader for ring in rings for reader in ring.readers if reader is not writer and _has_backlog(reader)]
+    readers = _behind([reader for ring in rings for reader in ring.readers if reader is not writer])
     if len(readers) < 2 or not writer.gulp:
         return readers[0] if readers else None
     distance = [abs(math.log(max(reader.gulp, 1e-9) / writer.gulp)) for reader in readers]
     nearest = min(distance)
-    return next(reader for reader, each in zip(readers, distance, strict=True) if each <= nearest + _SAME_PACE)
+    close = [(each, reader) for reader, each in zip(readers, distance, strict=True) if each <= nearest + _SAME_PACE]
+    return min(close, key=lambda pair: pair[0] + _out_of_step(writer, pair[1]))[1]
+
+
+def _out_of_step(writer: Block, reader: Block) -> float:
+    """From 0 to a half. A writer's wait ends just as the reader that held it finishes a gulp."""
+    if writer.updated is None or reader.updated is None or not reader.gulp:
+        return 0.5
+    gulps = (writer.updated - (writer.process or 0.0) - reader.updated) / reader.gulp
+    return abs(gulps - round(gulps))
 
 
 def _is_full(ring: Ring) -> bool:
-    return (ring.measured_fill or 0.0) >= _FULL
+    """The gulp being written takes room too."""
+    fill = ring.measured_fill or 0.0
+    return fill >= _FULL or (fill >= 0.75 and fill + ring.gulp_share > 0.999)
 
 
 def _pauses(writer: Block, reader: Block) -> bool:
@@ -124,12 +141,11 @@ def find_filling(pipeline: Pipeline) -> list[Finding]:
     found = []
     for ring in pipeline.rings.values() if pipeline.sample.rings else ():
         fill = ring.measured_fill
-        if fill is None or not _LEAST_RISE <= fill < _FULL or not ring.writer or ring.writer.state == "blocked":
+        if fill is None or fill < _LEAST_RISE or _is_full(ring) or not ring.writer or ring.writer.state == "blocked":
             continue
-        slow = [reader for reader in ring.readers if _has_backlog(reader)]
+        slow = _behind(ring.readers)
         rate = _rise_per_second(ring) if slow else None
-        if rate:
-            block = culprit(pipeline, min(slow, key=lambda reader: reader.gulp)) or slow[0]
+        if rate and (block := culprit(pipeline, min(slow, key=lambda reader: reader.gulp))):
             left = units.duration(max(1, round((1 - fill) / rate)))
             message = f"{ring.key} is filling: {units.percent(fill)} now, full in about {left}"
             message += f"; {block.short_name} is not keeping up"

@@ -18,7 +18,7 @@ def _by_timings(pipeline: Pipeline, writer: Block | None, reader: Block) -> bool
     if writer is None or written is None or reader.updated is None or writer is reader:
         return False
     lead = written - reader.updated
-    if lead > 1.2 * max(reader.period, writer.gulp if writer.overdue else 0.0) + _JITTER_S:
+    if lead > 1.2 * max(reader.period, writer.gulp) + _JITTER_S:
         return True
     # A reader with a backlog needs a whole gulp more after its writer's last one. This one did not finish it.
     had_backlog = (reader.acquire or 0.0) < WAITING * reader.gulp and reader.gulp >= 0.5 * writer.gulp
@@ -34,10 +34,29 @@ def _left_unread(pipeline: Pipeline, ring: Ring, reader: Block) -> bool:
             return False
     if _by_timings(pipeline, ring.writer, reader):
         return True
-    if fill is None or fill < _FULL or any(_by_timings(pipeline, ring.writer, other) for other in ring.readers):
+    if fill is None or fill < _FULL:
+        return False
+    if any(_by_timings(pipeline, ring.writer, other) or _is_at_work_on_a_backlog(other) for other in ring.readers):
         return False
     # Someone holds this full ring: the reader that stopped first, unless one shows no timings at all.
     return all(other.updated is not None and other.updated >= (reader.updated or 0.0) for other in ring.readers)
+
+
+def _is_at_work_on_a_backlog(reader: Block) -> bool:
+    """A slow reader makes a quick writer pause for far longer than the writer's own period."""
+    enough = WAITING * reader.gulp
+    return (
+        not reader.overdue
+        and reader.gulp > 0
+        and ((reader.acquire or 0.0) < enough or (reader.reserve or 0.0) > enough)
+    )
+
+
+def _has_just_made_room(pipeline: Pipeline, writer: Block, reader: Block) -> bool:
+    """The reader has finished one gulp since the writer's last, too lately for the writer to have used the room."""
+    freed = reader.updated or 0.0
+    is_first = freed - reader.gulp <= (writer.updated or 0.0) + _JITTER_S
+    return is_first and pipeline.time - freed < 1.5 * (writer.process or 0.0) + _JITTER_S
 
 
 def _is_held(pipeline: Pipeline, block: Block) -> bool:
@@ -52,7 +71,13 @@ def _is_held(pipeline: Pipeline, block: Block) -> bool:
         for reader in ring.readers:
             # A reader that has moved on since would have made room.
             idle = reader.overdue or (reader.updated or 0.0) <= (block.updated or 0.0) + 0.5 * block.gulp
-            if idle and reader is not block and _left_unread(pipeline, ring, reader):
+            if reader is not block and idle and _left_unread(pipeline, ring, reader):
+                return True
+            if (
+                fill is None
+                and _is_at_work_on_a_backlog(reader)
+                and (idle or _has_just_made_room(pipeline, block, reader))
+            ):
                 return True
     return False
 
@@ -110,6 +135,9 @@ def _stalled(pipeline: Pipeline, block: Block, ring: Ring | None) -> Finding:
         message += f", with {ring.key} {units.percent(ring.fill)} full"
     elif ring.writer:
         message += f", though {ring.writer.short_name} had data for it"
+    unmeasured = (pipeline.rings[key] for key in block.outputs if pipeline.rings[key].measured_fill is None)
+    if untimed := [reader for each in unmeasured for reader in each.readers if reader.updated is None]:
+        message += f"; or it waits for {untimed[0].short_name}, which logs no timings"
     return Finding("stalled", "critical", block.name, message)
 
 
@@ -118,7 +146,8 @@ def _untimed_holders(pipeline: Pipeline, writer: Block) -> list[Finding]:
     found = []
     for ring in (pipeline.rings[key] for key in writer.outputs):
         timed = [reader for reader in ring.readers if reader.updated is not None]
-        if (ring.measured_fill or 0.0) >= _FULL and not any(_left_unread(pipeline, ring, reader) for reader in timed):
+        explained = any(_left_unread(pipeline, ring, reader) or _is_at_work_on_a_backlog(reader) for reader in timed)
+        if (ring.measured_fill or 0.0) >= _FULL and not explained:
             suspects = [reader for reader in ring.readers if reader not in timed]
             who = " or ".join(reader.short_name for reader in suspects) or "a reader that is not logged"
             message = (

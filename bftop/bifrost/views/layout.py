@@ -125,7 +125,9 @@ class BifrostLayout(Layout[Fleet]):
         if host.info.problem:
             lines += wrap(f"!! {host.info.problem}", scene.width, ALARM, most=2)
         lines += _finding_lines(scene, host)
-        note = next(
-            (each.sample.ring_note for each in host.pipelines.values() if each.rings and each.sample.ring_note), ""
-        )
-        return [*lines, [(f"~ estimated: {note}", DIM)]] if note else lines
+        notes = {pid: each.sample.ring_note for pid, each in host.pipelines.items() if each.rings}
+        pids = [pid for pid, note in notes.items() if note]
+        if not pids:
+            return lines
+        which = "" if len(pids) == len(notes) else f" in {pids[0]}" + f" +{len(pids) - 1}" * (len(pids) > 1)
+        return [*lines, *wrap(f"~ estimated{which}: {notes[pids[0]]}", scene.width, DIM, indent=2, most=2)]
