@@ -123,6 +123,7 @@ class Block:
         self.error_rose_at: float | None = None
         self._timings_named = 0
         self._window: list[tuple[float, float, float, float, float]] = []
+        """For each recent gulp: when it was written, its three timings, and the wait before it."""
 
     @property
     def is_source(self) -> bool:
@@ -157,37 +158,37 @@ class Block:
                 return  # Cut short: no news.
             acquire, reserve, process = (-1.0 if isinstance(value, str) else float(value) for value in values)
         self._timings_named = named
-        self.acquire = acquire if 0 <= acquire < _LONGEST_GULP_S else None
-        self.reserve = reserve if 0 <= reserve < _LONGEST_GULP_S else None
-        self.process = process if 0 <= process < _LONGEST_GULP_S else None
+        self.acquire = acquire if 0.0 <= acquire < _LONGEST_GULP_S else None
+        self.reserve = reserve if 0.0 <= reserve < _LONGEST_GULP_S else None
+        self.process = process if 0.0 <= process < _LONGEST_GULP_S else None
         acquire, reserve, process = self.acquire or 0.0, self.reserve or 0.0, self.process or 0.0
         self.gulp = acquire + reserve + process
-        written, window = point[0] / 1000, self._window
-        waited = 0.0
-        if written == self.updated:
+        written, window, updated = point[0] / 1000, self._window, self.updated
+        waited, oldest = 0.0, written - WINDOW_S
+        if written == updated:
             waited = window.pop()[4]
-        elif self.updated is not None:
+        elif updated is not None:
             self.updates += 1
-            waited = min(previous_sample, written) - self.updated
-            if written < self.updated:
+            waited = (previous_sample if previous_sample < written else written) - updated
+            if written < updated:
                 window.clear()
             elif self.overdue and waited > _SLOWEST_PACE_S:
                 # That was a fault, and says nothing about its own pace.
                 waited = 0.0
         self.updated = written
-        while window and window[0][0] < written - WINDOW_S:
+        while window and window[0][0] < oldest:
             del window[0]
-        longest = waited
-        window.append((written, acquire, reserve, process, waited))
-        for _, old_acquire, old_reserve, old_process, old_waited in window[:-1]:
+        gulp, longest = (written, acquire, reserve, process, waited), waited
+        for _, old_acquire, old_reserve, old_process, old_waited in window:
             acquire += old_acquire
             reserve += old_reserve
             process += old_process
             if old_waited > longest:
                 longest = old_waited
+        window.append(gulp)
         self.longest_wait = longest
         total = acquire + reserve + process
-        if total > 0 and self.process is not None:
+        if total > 0.0 and self.process is not None:
             self.busy, self.starved, self.blocked = process / total, acquire / total, reserve / total
         else:
             self.busy = self.starved = self.blocked = None

@@ -6,7 +6,7 @@ from bftop.bifrost import graph
 from bftop.bifrost.block import HISTORY, Block
 from bftop.bifrost.findings import Finding, worst
 from bftop.bifrost.ring import Ring
-from bftop.bifrost.sample import Limits, PipelineSample, Point, Value, is_ring_file, parse_point, typed
+from bftop.bifrost.sample import Limits, PipelineSample, Point, Value, changed_paths, is_ring_file, parse_point, typed
 from bftop.panels.charts import GAP
 
 WAITING = 0.1
@@ -72,7 +72,7 @@ class Pipeline:
     def _read_changes(self, old: dict[str, Point], files: dict[str, Point], previous: float) -> None:
         reshaped = len(old) != len(files)
         others = []
-        for path in [path for path, point in files.items() if old.get(path) != point]:
+        for path in changed_paths(old, files):
             if block := self._timed.get(path):
                 block.read_timings(files[path], previous)
                 continue

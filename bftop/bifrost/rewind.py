@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bftop.bifrost.model import Fleet
-from bftop.bifrost.sample import Point, Update
+from bftop.bifrost.sample import Point, Update, changed_paths
 
 SPAN_S = 600.0
 MAX_BYTES = 32 << 20
@@ -73,7 +73,7 @@ class Rewind:
             known, pipelines = _files(fleet, update.host), []
             for pipeline in update.sample.pipelines:
                 old = known.get(pipeline.pid, {})
-                changed = {path: point for path, point in pipeline.files.items() if old.get(path) is not point}
+                changed = {path: pipeline.files[path] for path in changed_paths(old, pipeline.files)}
                 if len(old) != len(pipeline.files) or not changed.keys() <= old.keys():
                     removed[pipeline.pid] = old.keys() - pipeline.files.keys()
                 pipelines.append(pipeline._replace(files=changed))

@@ -11,6 +11,25 @@ RingPosition = tuple[int, int | None, int]
 """Bytes committed so far, bytes unread (None if no reader holds a guarantee), and capacity."""
 
 
+class Files(dict[str, Point]):
+    """A pipeline's points, with a note of which changed since the reading before. That spares a search for them."""
+
+    __slots__ = ("changed", "serial")
+    changed: list[str]
+    serial: tuple[object, int]
+    """Who read it, and how many readings came before."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return dict, (dict(self),)
+
+
+def changed_paths(old: dict[str, Point], new: dict[str, Point]) -> list[str]:
+    """Those that are new or different."""
+    if isinstance(old, Files) and isinstance(new, Files) and new.serial == (old.serial[0], old.serial[1] + 1):
+        return new.changed
+    return [path for path, point in new.items() if old.get(path) != point]
+
+
 class Process(NamedTuple):
     state: str
     """`running`, `stopped` or `exited`."""

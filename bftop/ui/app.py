@@ -44,8 +44,9 @@ class Screen(App[None], inherit_bindings=False):
                 loop.call_soon_threadsafe(self._wake)
 
         self._dashboard.feed.begin(wake)
-        # What exists now lives until exit: the collector need not walk it again.
+        # What exists now lives until exit: the collector need not walk it again, nor run at each sample.
         gc.freeze()
+        gc.set_threshold(50_000)
         self._schedule(0)
 
     def _wake_on_signals(self, loop: asyncio.AbstractEventLoop) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import sys
 import termios
 from collections.abc import Callable, Iterator
 
@@ -19,6 +20,8 @@ def show(dashboard: Dashboard, *, ascii_only: bool) -> int:
     os.environ["TEXTUAL_DISABLE_KITTY_KEY"] = "1"
     for name in ("COLUMNS", "LINES"):
         os.environ.pop(name, None)
+    # asyncio does without TLS if it is missing, and the screen needs none: this saves 4 MB.
+    sys.modules.setdefault("ssl", None)  # type: ignore[arg-type]
     from bftop.ui.app import Screen
     from bftop.ui.painter import Painter
 

@@ -130,6 +130,7 @@ class DebugReader(Reader):
             self._reset()
         tag, process, previous = self._tag, self._process, self._previous
         start = STAMP_LENGTH + len(tag)
+        sent_handlers = _SENT if self.manager.keeps_history else _SENT_FOR_TOTALS
         for line in lines:
             if line.startswith(tag, STAMP_LENGTH):
                 message = line[start:]
@@ -151,7 +152,7 @@ class DebugReader(Reader):
                     peer, _, text = message.partition(b"): ")
                     verb, _, rest = text.partition(b" ")
                     sent = message[0] == 116
-                    handler = (_SENT if sent else _RECEIVED).get(verb)
+                    handler = (sent_handlers if sent else _RECEIVED).get(verb)
                     if handler or now is not None:
                         self._converse(peer[6 if sent else 8 :], sent, handler, rest)
                 else:
@@ -474,6 +475,7 @@ _SENT: dict[bytes, Handler] = {
     b"release": DebugReader.on_release,
     b"exit": DebugReader.on_exit,
 }
+_SENT_FOR_TOTALS = {verb: each for verb, each in _SENT.items() if verb not in (b"infile", b"outfile", b"unlink")}
 _RECEIVED: dict[bytes, Handler] = {
     b"info": DebugReader.on_info,
     b"resource": DebugReader.on_resource,

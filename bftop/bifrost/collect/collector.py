@@ -10,7 +10,7 @@ from bftop.bifrost.collect import placement, ringmemory
 from bftop.bifrost.collect.host import HostReader
 from bftop.bifrost.collect.process import ProcessReader
 from bftop.bifrost.collect.tree import ProclogTree
-from bftop.bifrost.sample import Geometry, Limits, PipelineSample, Point, Process, Sample, is_ring_file, parse_point
+from bftop.bifrost.sample import Geometry, Limits, PipelineSample, Point, Process, Sample, changed_paths, is_ring_file, parse_point
 from bftop.errors import reason
 
 MAX_PIPELINES = 1024
@@ -35,7 +35,6 @@ class _Watched:
         self.had_files = False
         self.gone_since: float | None = None
         self._files: dict[str, Point] = {}
-        self._ring_files: dict[str, Point] = {}
         self._identity_due = self._unseen_until = 0.0
         self._orphan_stamp = 0
 
@@ -77,9 +76,8 @@ class _Watched:
         return bool(files) and now < self._unseen_until
 
     def _note_rings(self, files: dict[str, Point]) -> None:
-        if len(files) != len(self._files) or any(files.get(path) != old for path, old in self._ring_files.items()):
-            self._ring_files = {path: point for path, point in files.items() if is_ring_file(path)}
-            shapes = {path: Geometry.parse(parse_point(point[1])) for path, point in self._ring_files.items()}
+        if len(files) != len(self._files) or any(path.startswith("rings") for path in changed_paths(self._files, files)):
+            shapes = {path: Geometry.parse(parse_point(point[1])) for path, point in files.items() if is_ring_file(path)}
             self.rings = {path: shape for path, shape in shapes.items() if shape and shape.capacity}
         self._files = files
 

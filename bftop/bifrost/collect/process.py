@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 
 import psutil
 
@@ -12,6 +13,7 @@ from bftop.bifrost.sample import Process
 # Start times are derived from the boot time, which is known only roughly.
 _START_SLACK_S = 2.0
 _MOST_ARGUMENTS = 256
+_SIZES_EVERY_S = 4.5
 
 
 class ProcessReader:
@@ -19,6 +21,8 @@ class ProcessReader:
         self._pid = pid
         self._process: psutil.Process | None = None
         self._known = Process("running")
+        self._sizes: tuple[int | None, int | None] = (None, None)
+        self._sizes_due = 0.0
 
     def read(self, last_write: float) -> Process:
         """`last_write` is when the folder last changed: a process that started later is not its writer."""
@@ -31,11 +35,14 @@ class ProcessReader:
                 if status in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD):
                     return self._exited()
                 times = self._process.cpu_times()
+                if time.monotonic() >= self._sizes_due:
+                    self._sizes_due = time.monotonic() + _SIZES_EVERY_S
+                    self._sizes = self._process.memory_info().rss, self._process.num_threads()
                 return self._known._replace(
                     state="stopped" if status in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP) else "running",
                     cpu_ms=round((times.user + times.system) * 1000),
-                    rss=self._process.memory_info().rss,
-                    threads=self._process.num_threads(),
+                    rss=self._sizes[0],
+                    threads=self._sizes[1],
                 )
         except psutil.NoSuchProcess:
             return self._known if self._is_hidden() else self._exited()
@@ -56,6 +63,7 @@ class ProcessReader:
         if started > last_write + _START_SLACK_S:
             return False
         self._process, self._known = process, Process("running", started=round(started, 2))
+        self._sizes_due = 0.0
         with contextlib.suppress(psutil.AccessDenied):
             self._known = self._known._replace(user=process.username())
             argv = process.cmdline() or [process.name()]

@@ -7,10 +7,11 @@ import math
 import os
 import resource
 import stat
+import sys
 import time
 from collections import deque
 
-from bftop.bifrost.sample import Point
+from bftop.bifrost.sample import Files, Point
 from bftop.errors import reason
 from bftop.panels.text import decode
 
@@ -22,7 +23,7 @@ MAX_DEPTH = 64
 _BUSY_POINTS = ("perf", "stats", "error")
 _FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 # Quiet entries are checked in turn: all of them within this time, and sooner where there are few.
-_SWEEP_S = 10.0
+_SWEEP_S = 30.0
 _SWEEP_LEAST = 24
 # Timestamps are coarse: a file this new can change again and keep its stamp.
 _UNSETTLED_NS = 12_000_000
@@ -35,7 +36,7 @@ class _Entry:
     def __init__(self, path: str, is_folder: bool) -> None:
         self.path = path
         self.is_folder = is_folder
-        self.names: set[str] = set()
+        self.names: tuple[str, ...] = ()
         self.stamp = 0
         self.suspect = 0
         """The stamp of a reading that looked cut short."""
@@ -50,6 +51,8 @@ class ProclogTree:
         self.problem = ""
         self._home = home + "/"
         self._files: dict[str, Point] = {}
+        self._changed: list[str] = []
+        self._serial = (object(), 0)
         self._bytes = 0
         self._top = _Entry("", True)
         self._entries: dict[str, _Entry] = {"": self._top}
@@ -88,7 +91,10 @@ class ProclogTree:
         while self._unread:
             self._check(self._unread.pop())
         self._poll_busy()
-        return self._files.copy()
+        files = Files(self._files)
+        files.serial = self._serial = (self._serial[0], self._serial[1] + 1)
+        files.changed, self._changed = [path for path in dict.fromkeys(self._changed) if path in files], []
+        return files
 
     def _poll_busy(self) -> None:
         files, settled_before = self._files, self._settled_before
@@ -103,7 +109,9 @@ class ProclogTree:
                 if info.st_nlink and 0 < info.st_size < 400 and path in files:
                     data = os.pread(entry.descriptor, 400, 0)
                     if len(data) == info.st_size:
-                        files[path] = (stamp // 1_000_000, data.decode())
+                        if (point := (stamp // 1_000_000, data.decode())) != files[path]:
+                            files[path] = point
+                            self._changed.append(path)
                         entry.stamp = stamp if stamp < settled_before else 1
                         continue
             except (OSError, UnicodeDecodeError):
@@ -144,18 +152,19 @@ class ProclogTree:
                     break
                 if item.is_dir(follow_symlinks=False) or item.is_file(follow_symlinks=False):
                     found[item.name] = item.is_dir(follow_symlinks=False)
-        for name in list(folder.names):
+        for name in folder.names:
             known = self._entries.get(prefix + name)
             if known and found.get(name) != known.is_folder:
                 self._forget(known)
-        folder.names = set(found)
+        folder.names = tuple(map(sys.intern, found))
         for name, is_folder in found.items():
             if prefix + name in self._entries:
                 continue
             if len(self._entries) >= MAX_ENTRIES:
                 self.problem = f"only the first {MAX_ENTRIES:,} files and folders are read"
                 break
-            entry = self._entries[prefix + name] = _Entry(prefix + name, is_folder)
+            entry = _Entry(prefix + name, is_folder)
+            self._entries[entry.path] = entry
             self._unread.append(entry)
             self._quiet.append(entry)
         folder.stamp = stamp if stamp < self._settled_before else 0
@@ -200,7 +209,9 @@ class ProclogTree:
             self.problem = f"only the first {MAX_TREE_BYTES >> 20} MiB of monitor points are read"
         elif data or not old:
             self._bytes = grown
-            self._files[entry.path] = (stamp // 1_000_000, text)
+            if (stamp // 1_000_000, text) != old:
+                self._files[entry.path] = (stamp // 1_000_000, text)
+                self._changed.append(entry.path)
         entry.stamp = stamp if stamp < self._settled_before else 1
         if entry.stamp == 1:
             self._young[entry] = 1
@@ -211,7 +222,7 @@ class ProclogTree:
             entry = doomed.pop()
             prefix = entry.path + "/" if entry.path else ""
             doomed += [child for name in entry.names if (child := self._entries.get(prefix + name))]
-            entry.names, entry.stamp = set(), 0
+            entry.names, entry.stamp = (), 0
             if entry is not self._top:
                 _release(entry)
                 del self._entries[entry.path]
