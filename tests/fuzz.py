@@ -13,9 +13,17 @@ if __name__ == "__main__":
     import atheris
 
 # Coverage of the drawing code would only slow the search down.
-_DRAWING = ["bftop.panels", "bftop.workqueue.grid", *(f"bftop.{kind}.views" for kind in ("bifrost", "crunchstat", "workqueue", "swf", "dprof", "lifecycle"))]
+_DRAWING = [
+    "bftop.panels",
+    "bftop.workqueue.grid",
+    *(f"bftop.{kind}.views" for kind in ("bifrost", "crunchstat", "workqueue", "swf", "dprof", "lifecycle")),
+]
 
-with atheris.instrument_imports(include=["bftop"], exclude=_DRAWING) if __name__ == "__main__" else contextlib.nullcontext():
+with (
+    atheris.instrument_imports(include=["bftop"], exclude=_DRAWING)
+    if __name__ == "__main__"
+    else contextlib.nullcontext()
+):
     from bftop.bifrost.collect import ringlayout
     from bftop.bifrost.recording import frames
     from bftop.bifrost.recording.codec import Encoder
@@ -80,8 +88,15 @@ def monitor_points(data):
     """Samples are parted by a form feed; each file is its path and a line end, its text, then a NUL."""
     files, encoder, packed = {}, Encoder(), [frames.HEADER]
     for second, part in enumerate(data.split(b"\f")[:12], 1_798_167_600):
-        files = files | {decode(path): (second * 1000, decode(text)) for path, _, text in (each.partition(b"\n") for each in part.split(b"\0"))}
-        packed.append(encoder.encode(Update("h", second, Sample(second, 0, Host("h"), (PipelineSample(1, Process("running"), files, {}),)))))
+        files = files | {
+            decode(path): (second * 1000, decode(text))
+            for path, _, text in (each.partition(b"\n") for each in part.split(b"\0"))
+        }
+        packed.append(
+            encoder.encode(
+                Update("h", second, Sample(second, 0, Host("h"), (PipelineSample(1, Process("running"), files, {}),)))
+            )
+        )
     read_and_draw("recording", {"r": b"".join(packed)})
 
 
@@ -97,7 +112,9 @@ def ring_memory(data):
 
 def _pieces(name, head, size=14):
     lines = (FIXTURES / name).read_bytes().splitlines(True)
-    return [b"".join(lines[:head] + lines[at : at + size]) for at in range(head, len(lines), max(size, len(lines) // 25))]
+    return [
+        b"".join(lines[:head] + lines[at : at + size]) for at in range(head, len(lines), max(size, len(lines) // 25))
+    ]
 
 
 def _ring_seed():
@@ -115,13 +132,18 @@ def _recording_seed():
 
 
 def _points_seed():
-    graph = b"A/out\nring0 : r\0B/in\nring0 : r\0A/sizes\nnsrc : 4\0B/bind\ncore0 : 1\0rings/r\nghost : 8\nspan : 1\nstride : 9\nnringlet : 1"
-    gulp = b"\fA/perf\nreserve_time : 1\nprocess_time : 1\0B/perf\nacquire_time : 0\nprocess_time : 2\0A/stats\nngood_bytes : %d\nnmissing_bytes : %d\0B/error\nnerror : %d"
+    graph = b"A/out\nring0 : r\0B/in\nring0 : r\0A/sizes\nnsrc : 4\0B/bind\ncore0 : 1\0"
+    graph += b"rings/r\nghost : 8\nspan : 1\nstride : 9\nnringlet : 1"
+    gulp = b"\fA/perf\nreserve_time : 1\nprocess_time : 1\0B/perf\nacquire_time : 0\nprocess_time : 2\0"
+    gulp += b"A/stats\nngood_bytes : %d\nnmissing_bytes : %d\0B/error\nnerror : %d"
     return graph + b"".join(gulp % (at * 9, at * 3, at) for at in range(6))
 
 
 def _lifecycle_seed():
-    return b"\n".join(json.dumps(json.loads((FIXTURES / f"lifecycle/{name}.json").read_text())[:2]).encode() for name in ("submitted", "sampled"))
+    return b"\n".join(
+        json.dumps(json.loads((FIXTURES / f"lifecycle/{name}.json").read_text())[:2]).encode()
+        for name in ("submitted", "sampled")
+    )
 
 
 def _one_file(kind):
@@ -133,13 +155,27 @@ def _queue_seeds(name, head, size):
 
 
 TARGETS = {
-    "crunchstat": (_one_file("crunchstat"), [*_pieces("crunch.log", 3), b"crunchstat: mem 5 rss\n", b"2020-01-01T00:00:00.000000000Z mem 5 rss\n" * 3]),
+    "crunchstat": (
+        _one_file("crunchstat"),
+        [*_pieces("crunch.log", 3), b"crunchstat: mem 5 rss\n", b"2020-01-01T00:00:00.000000000Z mem 5 rss\n" * 3],
+    ),
     "debug": (_one_file("workqueue"), _queue_seeds("debug", 0, 36)),
     "transactions": (_one_file("workqueue"), _queue_seeds("transactions", 0, 12)),
     "performance": (_one_file("workqueue"), _queue_seeds("performance", 1, 3)),
-    "swf": (_one_file("swf"), [*_pieces("cluster.swf", 4, 6), b"; OWF Format: 1.0\n1 10 15 35 60 2 0 1 1 1 1 0 1 0 0 0\n"]),
-    "dprof": (_one_file("dprof"), [*_pieces("dprof/tmon.out", 18, 40), b"#fOrTyTwO\nPART2\n+ 1 1 5 a::b\n- 2 2 9 a::b\n"]),
-    "lifecycle": (lambda data: read_and_draw("lifecycle", dict(zip(("submitted.json", "sampled.json"), data.partition(b"\n")[::2], strict=True))), [_lifecycle_seed()]),
+    "swf": (
+        _one_file("swf"),
+        [*_pieces("cluster.swf", 4, 6), b"; OWF Format: 1.0\n1 10 15 35 60 2 0 1 1 1 1 0 1 0 0 0\n"],
+    ),
+    "dprof": (
+        _one_file("dprof"),
+        [*_pieces("dprof/tmon.out", 18, 40), b"#fOrTyTwO\nPART2\n+ 1 1 5 a::b\n- 2 2 9 a::b\n"],
+    ),
+    "lifecycle": (
+        lambda data: read_and_draw(
+            "lifecycle", dict(zip(("submitted.json", "sampled.json"), data.partition(b"\n")[::2], strict=True))
+        ),
+        [_lifecycle_seed()],
+    ),
     "recording": (recording, [_recording_seed(), b'A["h",false,"down"]']),
     "points": (monitor_points, [_points_seed()]),
     "ring": (ring_memory, [_ring_seed()]),
@@ -150,6 +186,11 @@ if __name__ == "__main__":
     corpus = tempfile.mkdtemp(prefix="bftop-fuzz-")
     for number, seed in enumerate(seeds):
         Path(corpus, str(number)).write_bytes(seed)
-    limits = [f"-max_total_time={sys.argv[2] if sys.argv[2:] else 300}", "-rss_limit_mb=1024", "-timeout=10", "-max_len=6000"]
+    limits = [
+        f"-max_total_time={sys.argv[2] if sys.argv[2:] else 300}",
+        "-rss_limit_mb=1024",
+        "-timeout=10",
+        "-max_len=6000",
+    ]
     atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={corpus}/", "-print_final_stats=1", *limits], target)
     atheris.Fuzz()

@@ -10,6 +10,7 @@ from typing import Any
 from bftop.bifrost.model import Fleet
 from bftop.bifrost.monitor import Monitor
 from bftop.bifrost.rewind import Rewind, restore
+from bftop.bifrost.sample import Update
 from bftop.panels import units
 from bftop.panels.dashboard import Feed, Prompt
 from bftop.panels.text import ALARM, BOLD, DIM, GOOD, PLAIN, WARN, Line, spread
@@ -41,15 +42,18 @@ class LiveFeed(Feed):
         self._monitor.source.stop()
         self._thread.join(5)
 
-    def _sample(self) -> None:
+    def take(self, update: Update) -> None:
         monitor = self._monitor
+        monitor.record(update)
+        with monitor.lock:
+            self._rewind.add(monitor.fleet, update)
+            monitor.fleet.update(update)
+        self._wake()
+
+    def _sample(self) -> None:
         try:
-            for update in monitor.updates:
-                monitor.record(update)
-                with monitor.lock:
-                    self._rewind.add(monitor.fleet, update)
-                    monitor.fleet.update(update)
-                self._wake()
+            for update in self._monitor.updates:
+                self.take(update)
         except Exception as error:
             self._failure = error
             self._wake()

@@ -125,10 +125,13 @@ class SeriesView(TableView[Job, Row]):
 
     def rows(self, scene: Scene[Job]) -> Sequence[Row]:
         rows = [Row(series, scene.state.tasks[series.task]) for series in _all_series(scene)]
+
+        rows.sort(key=lambda row: (_task_order(row.task), _FIRST_LABELS.get(row.series.label, 2), row.series.label))
         if len(rows) >= scene.height and not scene.whole:
+            # With too many for the screen, tasks that have ended give way to those at work.
             start = self._window.span(scene)[0]
             rows = [row for row in rows if row.series.last_seen >= start] or rows
-        rows.sort(key=lambda row: (_task_order(row.task), _FIRST_LABELS.get(row.series.label, 2), row.series.label))
+            rows.sort(key=lambda row: row.task.state == "done")
         self._now = scene.now
         ordered = self.ordered(rows)
         several_jobs = len({row.task.job for row in rows}) > 1

@@ -17,6 +17,7 @@ MAX_MARKS = 100_000
 _WANTED_CHECKPOINTS = 400
 _LEAST_SPACING = 128 << 10
 _SAVE_EVERY_S = 0.002
+_SAVING_SHARE = 0.3
 
 
 class _Checkpoint(NamedTuple):
@@ -38,6 +39,7 @@ class Index:
         self._file_size = 0
         self._saved_at = self._last_size = 0
         self._thinned = 1
+        self._may_save_at = 0.0
         self._seen_marks = 0
         tape.observer = self._note_marks
 
@@ -58,10 +60,12 @@ class Index:
                 return
             read = tape.bytes_read
             even = read / (tape.progress() or 1.0) / _WANTED_CHECKPOINTS
-            # Never more bytes of checkpoints than of log.
-            if read - self._saved_at >= max(even, self._last_size, _LEAST_SPACING * self._thinned):
+            # Never more bytes of checkpoints than of log, nor more than a share of the time.
+            far_enough = read - self._saved_at >= max(even, self._last_size, _LEAST_SPACING * self._thinned)
+            if far_enough and (began := time.thread_time()) >= self._may_save_at:
                 self._saved_at = read
                 self._save()
+                self._may_save_at = began + (time.thread_time() - began) / _SAVING_SHARE
             if time.monotonic() > deadline:
                 return
 

@@ -163,7 +163,7 @@ class Player(Feed):
         line += [("━" * round(share * room), ACCENT), ("─" * (room - round(share * room)), DIM), (right, PLAIN)]
         notes = [*self.log.warnings(reel.state), *[reel.problem] * bool(reel.problem)]
         upcoming = None if self.busy or scene.printed else reel.event_times()[1]
-        if upcoming is not None and self.speed > 0 and (upcoming - scene.now) / self.speed > _SILENCE_S:
+        if upcoming is not None and self.speed > 0 and (upcoming - scene.now) / max(1.0, self.speed) > _SILENCE_S:
             notes.append(f"nothing happens for {units.duration(round(upcoming - scene.now))}: s skips the silence")
         return [line, *(wrap("; ".join(notes), scene.width, WARN, most=2) if notes else [])]
 

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from string import ascii_lowercase
 
-from bftop.panels import charts, units
+from bftop.panels import units
 from bftop.panels.text import (
     ACTIVE,
     BAD,
@@ -34,7 +34,8 @@ from bftop.workqueue.run import Run
 
 _ZOOMS = ("cards", "lines", "cells")
 _CARD = 19
-_LINE = 38
+_LINE_NAME = 12
+_MOST_LINE_CORES = 16
 _LEGEND = 22
 _FILE_SLOTS = 7
 _MOST_CORE_ROWS = 64
@@ -135,8 +136,8 @@ def _card(run: Run, worker: Worker, popular: Sequence[bytes], selected: bool) ->
 
 
 def _line(run: Run, worker: Worker, popular: Sequence[bytes], selected: bool) -> list[Line]:
-    arrow, room = _arrow(run, worker), _LINE - 14 - _FILE_SLOTS - 4
-    name = pad(clip(short_name(worker), 12, keep_end=not worker.host), 12)
+    arrow, room = _arrow(run, worker), _MOST_LINE_CORES
+    name = pad(clip(short_name(worker), _LINE_NAME, keep_end=not worker.host), _LINE_NAME)
     line: Line = [
         (">" if selected else " ", BOLD),
         (name, INVERSE if selected else WARN if arrow else PLAIN),
@@ -149,10 +150,15 @@ def _line(run: Run, worker: Worker, popular: Sequence[bytes], selected: bool) ->
     return [
         [
             *line,
-            *fit(_file_cells(worker, popular, ""), _FILE_SLOTS + 4),
+            *fit(_file_cells(worker, popular, "")[:-1], len(popular) + 1),
             *(_LOOKS[task.state] if task else _IDLE for task in picked),
         ]
     ]
+
+
+def _line_width(workers: Sequence[Worker], popular: Sequence[bytes]) -> int:
+    cores = math.ceil(max(max(worker.cores, worker.busy) for worker in workers))
+    return _LINE_NAME + 2 + max(8, len(popular) + 1 + min(_MOST_LINE_CORES, cores))
 
 
 def _cell(run: Run, worker: Worker) -> Span:
@@ -162,7 +168,7 @@ def _cell(run: Run, worker: Worker) -> Span:
         return arrow, WARN
     if any(task.state == "fetching" for task in worker.tasks.values()):
         return _LOOKS["fetching"]
-    return (charts.level(worker.busy, worker.cores), ACTIVE) if worker.tasks else _IDLE
+    return ("●" if worker.busy >= worker.cores else "○", ACTIVE) if worker.tasks else _IDLE
 
 
 def _legend(run: Run, popular: Sequence[bytes]) -> list[Line]:
@@ -238,7 +244,7 @@ class GridView(View[Run]):
             ("·", "an idle core"),
             ("a b c", "the most mentioned files, each in its own place; a blank is missing there. +N counts the rest"),
             ("◀ ▶ yellow", "the manager's last message went to, or came from, this worker"),
-            ("▁▄█ × -", "a cell per worker: the share of its cores in use, lost, or left"),
+            ("● ○ × -", "a cell per worker: all cores in use, some in use, lost, or left"),
         ]
 
     def back(self) -> bool:
@@ -283,7 +289,7 @@ class GridView(View[Run]):
             ]
         )
         height = max(1, scene.height - len(below))
-        self._drawn = self._zoom or self._fitting(workers, width, height)
+        self._drawn = self._zoom or self._fitting(workers, _line_width(workers, popular), width, height)
         if self._drawn == "cells":
             return self._cells(scene, workers)
         body = self._tiles(scene, workers, popular, width, 1 << 30 if scene.whole else height)
@@ -291,18 +297,18 @@ class GridView(View[Run]):
             return side_by_side(body, width, [[("FILES        MENTIONS", BOLD)], *legend])
         return body + [[]] * (height - len(body)) * (not scene.whole) + below
 
-    def _fitting(self, workers: Sequence[Worker], width: int, height: int) -> str:
+    def _fitting(self, workers: Sequence[Worker], line: int, width: int, height: int) -> str:
         across = max(1, (width + 1) // (_CARD + 1))
         if len(workers) <= across * height:
             rows = (max(map(_card_height, workers[at : at + across])) for at in range(0, len(workers), across))
             if sum(rows) <= height:
                 return "cards"
-        return "lines" if len(workers) <= height * max(1, (width + 1) // (_LINE + 1)) else "cells"
+        return "lines" if len(workers) <= height * max(1, (width + 1) // (line + 1)) else "cells"
 
     def _tiles(
         self, scene: Scene[Run], workers: Sequence[Worker], popular: Sequence[bytes], width: int, height: int
     ) -> list[Line]:
-        draw, size = (_card, _CARD) if self._drawn == "cards" else (_line, _LINE)
+        draw, size = (_card, _CARD) if self._drawn == "cards" else (_line, _line_width(workers, popular))
         self._across = across = max(1, (width + 1) // (size + 1))
 
         def tall(row: int) -> int:

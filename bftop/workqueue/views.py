@@ -47,23 +47,22 @@ def _history(scene: Scene[Run], width: int) -> list[Levels]:
     return run.trend.columns(run.levels(), max(run.now, 0 if run.ended else scene.now), width) if run.trend else []
 
 
-def _counts(scene: Scene[Run]) -> list[Line]:
+def _counts(scene: Scene[Run], wanted: Sequence[tuple[str, str, str]] = _FIGURES) -> list[Line]:
     """Each figure, over its history since the run began."""
     levels = scene.state.levels()
-    figures = [(_figure(levels, field), name) for field, name, _ in _FIGURES]
-    spare = max(0, scene.width + 1 - sum(len(value) + len(name) + 2 for value, name in figures)) // len(figures)
+    figures = [(_figure(levels, field), name) for field, name, _ in wanted]
+    room = scene.width + 1 - sum(len(value) + len(name) + 2 for value, name in figures)
+    if room < 0 and wanted is _FIGURES:
+        return _counts(scene, _FIGURES[:3]) + _counts(scene, _FIGURES[3:])
+    spare = max(0, room) // len(figures)
     top: Line = []
     bottom: Line = []
-    for (value, name), (field, _, style) in zip(figures, _FIGURES, strict=True):
-        width = len(value) + len(name) + 1 + spare
-        top += [
-            (value, f"bold {style}" if field == "failed" and levels.failed else BOLD),
-            (f" {name} " + " " * spare, PLAIN),
-        ]
-        length = width - (spare > 1)
-        bottom.append(
-            (charts.sparkline([getattr(each, field) for each in _history(scene, length)]).ljust(width + 1), style)
-        )
+    for (value, name), (field, _, style) in zip(figures, wanted, strict=True):
+        width, gap = len(value) + len(name) + 1 + spare, " " * bool(top)
+        top += [(gap + value, f"bold {style}" if field == "failed" and levels.failed else BOLD)]
+        top += [(f" {name}" + " " * spare, PLAIN)]
+        history = [getattr(each, field) for each in _history(scene, width - (spare > 1))]
+        bottom.append((gap + charts.sparkline(history).ljust(width), style))
     return [top, bottom]
 
 

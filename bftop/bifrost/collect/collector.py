@@ -10,7 +10,17 @@ from bftop.bifrost.collect import placement, ringmemory
 from bftop.bifrost.collect.host import HostReader
 from bftop.bifrost.collect.process import ProcessReader
 from bftop.bifrost.collect.tree import ProclogTree
-from bftop.bifrost.sample import Geometry, Limits, PipelineSample, Point, Process, Sample, changed_paths, is_ring_file, parse_point
+from bftop.bifrost.sample import (
+    Geometry,
+    Limits,
+    PipelineSample,
+    Point,
+    Process,
+    Sample,
+    changed_paths,
+    is_ring_file,
+    parse_point,
+)
 from bftop.errors import reason
 
 MAX_PIPELINES = 1024
@@ -76,8 +86,12 @@ class _Watched:
         return bool(files) and now < self._unseen_until
 
     def _note_rings(self, files: dict[str, Point]) -> None:
-        if len(files) != len(self._files) or any(path.startswith("rings") for path in changed_paths(self._files, files)):
-            shapes = {path: Geometry.parse(parse_point(point[1])) for path, point in files.items() if is_ring_file(path)}
+        if len(files) != len(self._files) or any(
+            path.startswith("rings") for path in changed_paths(self._files, files)
+        ):
+            shapes = {
+                path: Geometry.parse(parse_point(point[1])) for path, point in files.items() if is_ring_file(path)
+            }
             self.rings = {path: shape for path, shape in shapes.items() if shape and shape.capacity}
         self._files = files
 
