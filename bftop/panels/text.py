@@ -126,12 +126,6 @@ def fit(line: Line, width: int) -> Line:
     return [*fitted, (" " * left, PLAIN)] if left > 0 else fitted
 
 
-def as_line(cell: Cell) -> Line:
-    if isinstance(cell, str):
-        return [(cell, PLAIN)]
-    return [cell] if isinstance(cell, tuple) else cell
-
-
 def plain(line: Line) -> str:
     return "".join([text for text, _ in line])
 

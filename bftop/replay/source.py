@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import codecs
 import os
-import re
 import select
 import stat
 import threading
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import IO, Any
+from typing import IO
 
 from bftop.errors import Failure, reason
+from bftop.replay.unpack import Chunks, Damaged, decoded, decompressor
 
 HEAD_BYTES = 64 << 10
 MAX_SPOOL_BYTES = 16 << 30
@@ -21,102 +20,6 @@ MAX_SPOOL_BYTES = 16 << 30
 _CHUNK = 256 << 10
 _PIPE_IDLE_S = 0.03
 _OTHER_ARCHIVES = {b"\x28\xb5\x2f\xfd": "zstd", b"PK\x03\x04": "zip", b"\x04\x22\x4d\x18": "lz4", b"7z\xbc\xaf": "7z"}
-
-Chunks = Iterator[bytes]
-"""An empty chunk means that nothing more has come yet."""
-
-
-class Damaged(Exception):
-    pass
-
-
-def _decompressor(start: bytes) -> Callable[[], Any] | None:
-    if start.startswith(b"\x1f\x8b"):
-        return lambda: zlib.decompressobj(31)
-    try:
-        if re.match(rb"BZh[1-9]", start):
-            import bz2
-
-            return bz2.BZ2Decompressor
-        if start.startswith(b"\xfd7zXZ\0"):
-            import lzma
-
-            return lzma.LZMADecompressor
-    except ImportError as error:
-        raise Failure(f"this Python was built without {error.name}; unpack the file first") from None
-    return None
-
-
-def _decompress(chunks: Chunks, make: Callable[[], Any]) -> Chunks:
-    """A piece at a time, so that all before any damage comes out, and a bomb cannot fill the memory."""
-    engine = None
-    for chunk in chunks:
-        if not chunk:
-            yield b""
-        for at in range(0, len(chunk), 16384):
-            data, more = chunk[at : at + 16384], False
-            while more or (data := data if engine else data.lstrip(b"\0")):
-                engine = engine or make()
-                before = engine.copy() if hasattr(engine, "copy") else None
-                try:
-                    output = engine.decompress(data, _CHUNK)
-                except Exception:
-                    yield from _salvage(before, data)
-                    raise Damaged("is damaged") from None
-                if output:
-                    yield output
-                if engine.eof:
-                    data, more, engine = engine.unused_data, False, None
-                else:
-                    data, more = getattr(engine, "unconsumed_tail", b""), len(output) == _CHUNK
-    if engine:
-        raise Damaged("is cut short")
-
-
-def _salvage(engine: Any, data: bytes) -> Chunks:
-    """zlib drops the output of a call that fails, so go over the same bytes again in small steps."""
-    try:
-        for at in range(0, len(data) if engine else 0, 8):
-            if output := engine.decompress(data[at : at + 8]):
-                yield output
-    except zlib.error:
-        return
-
-
-def _peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
-    """The first bytes, and the whole stream again. Waits for no more than has come."""
-    taken: list[bytes] = []
-    failure: Damaged | None = None
-    try:
-        for chunk in chunks:
-            taken.append(chunk)
-            if not chunk or sum(map(len, taken)) >= size:
-                break
-    except Damaged as error:
-        failure = error
-
-    def again() -> Chunks:
-        yield from taken
-        if failure:
-            raise failure
-        yield from chunks
-
-    return b"".join(taken), again()
-
-
-def _decoded(chunks: Chunks) -> Chunks:
-    """Unpacked, in UTF-8 if it was UTF-16, and without a byte order mark."""
-    start, chunks = _peek(chunks, 6)
-    for _ in range(2):
-        if make := _decompressor(start):
-            start, chunks = _peek(_decompress(chunks, make), 6)
-    decoder = codecs.getincrementaldecoder("utf-16")("replace") if start[:2] in (b"\xff\xfe", b"\xfe\xff") else None
-    skip = 3 if start.startswith(codecs.BOM_UTF8) else 0
-    for chunk in chunks:
-        output = decoder.decode(chunk).encode() if decoder else chunk[skip:]
-        skip = max(0, skip - len(chunk))
-        if output or not chunk:
-            yield output
 
 
 class _Spool:
@@ -178,7 +81,7 @@ class Source:
             self.identity = (info.st_dev, info.st_ino)
             self._plain = not (self.is_pipe or follow) and self._looks_plain()
             if self.is_pipe:
-                self._chunks = _decoded(
+                self._chunks = decoded(
                     self._piped(os.dup(0) if path == "-" else os.open(path, os.O_RDONLY | os.O_NONBLOCK))
                 )
         except OSError as error:
@@ -192,7 +95,7 @@ class Source:
                 raise Failure(
                     f"{self.name}: a {name} archive; unpack it first (gzip, bzip2 and xz are read as they are)"
                 )
-        return not (_decompressor(start) or start.startswith((codecs.BOM_UTF8, b"\xff\xfe", b"\xfe\xff")))
+        return not (decompressor(start) or start.startswith((codecs.BOM_UTF8, b"\xff\xfe", b"\xfe\xff")))
 
     def after(self, earlier: Source) -> Source:
         """This log, with an older part of it played first."""
@@ -291,11 +194,11 @@ class Source:
     def _stored(self) -> Chunks:
         for path in self.earlier:
             last = b"\n"
-            for last in _decoded(self._file(path)):
+            for last in decoded(self._file(path)):
                 yield last
             if not last.endswith(b"\n"):
                 yield b"\n"
-        yield from _decoded(self._followed() if self.follow else self._file(self.path))
+        yield from decoded(self._followed() if self.follow else self._file(self.path))
 
     def _file(self, path: str) -> Chunks:
         offset = 0

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import calendar
 import re
 from collections.abc import Callable
-from functools import lru_cache
 from urllib.parse import unquote_to_bytes
 
 from bftop.panels.text import decode
 from bftop.workqueue.model import UNREADABLE, Manager, Reader
 from bftop.workqueue.parts import OUTCOMES, Task, Worker
+from bftop.workqueue.prefix import PREFIX, STAMP_LENGTH, seconds_of
 from bftop.workqueue.run import Run
 
-STAMP_LENGTH = 22
-PREFIX = re.compile(
-    rb"\d{4}/\d\d/\d\d \d\d:\d\d:\d\d\.\d\d"
-    rb"( ([^\s\[]{0,64})\[(\d{1,10})\](?: ([^\s:]{1,64}):(?= \w+:))? ?)(\w{1,32}):(?: |$)"
-)
-"""Groups: the process's whole tag, its program, its PID, its program as 4.1 wrote it, and the flag."""
-RUN_STARTS = (b"Work Queue is listening on port", b"manager start")
+_RUN_STARTS = (b"Work Queue is listening on port", b"manager start")
 
 _ENGINES = {b"wq": "Work Queue", b"vine": "TaskVine"}
 _PEER = re.compile(rb"(\S+) \((\S+:\d+)\)")
@@ -40,46 +33,6 @@ _PROBLEMS = {
 }
 _NEVER_RAN = (1, 40)
 _ORDERLY = ("released", "told to exit", "idle")
-
-
-@lru_cache(maxsize=64)
-def _minute(text: bytes) -> int:
-    parts = int(text[:4]), int(text[5:7]), int(text[8:10]), int(text[11:13]), int(text[14:16])
-    return calendar.timegm((*parts, 0))
-
-
-def seconds_of(line: bytes) -> float:
-    """As the log spells it, with no zone. The line must have a prefix."""
-    if not line[17:19].isdigit() or not line[20:STAMP_LENGTH].isdigit():
-        raise ValueError(line[:STAMP_LENGTH])
-    return _minute(line[:16]) + float(line[17:STAMP_LENGTH])
-
-
-def time_or_none(line: bytes) -> float | None:
-    try:
-        return seconds_of(line)
-    except ValueError:
-        return None
-
-
-class DebugStamp:
-    """A process's first line has no time: with TZ unset, it alone is in local time."""
-
-    def __init__(self, offset: float = 0.0) -> None:
-        self._offset = offset
-        self._tag = b"\0"
-        self._text = b""
-        self._time: float | None = None
-
-    def __call__(self, line: bytes) -> float | None:
-        if not line.startswith(self._tag, STAMP_LENGTH):
-            if match := PREFIX.match(line):
-                self._tag = match[1]
-            return None
-        if line[:STAMP_LENGTH] != self._text:
-            self._text = line[:STAMP_LENGTH]
-            self._time = time_or_none(line)
-        return self._time and self._time + self._offset
 
 
 def _cache_key(name: bytes) -> bytes:
@@ -249,7 +202,7 @@ class DebugReader(Reader):
                 self._change_state(int(match[1]), int(match[2]), int(match[3]))
         elif message.startswith((b"worker ", b"Failed to ", b"Removing worker ")):
             self._worker_news(message.rstrip())
-        elif message.startswith(RUN_STARTS):
+        elif message.startswith(_RUN_STARTS):
             if self._saw_start and (self._run.tasks or self._run.everyone or self._run.ended):
                 self._begin(self._run.engine)
             self._saw_start = True

@@ -10,7 +10,7 @@ from bftop.errors import Failure
 from bftop.replay.kind import Track
 from bftop.replay.lines import head_lines
 from bftop.replay.source import Source
-from bftop.workqueue import debug, performance, transactions
+from bftop.workqueue import debug, performance, prefix, transactions
 from bftop.workqueue.model import Manager, Reader
 
 _NOT_MANAGERS = re.compile(rb"(?:work_queue|vine)_(worker|factory|pool)")
@@ -31,7 +31,7 @@ def dialect_of(source: Source) -> str | None:
         return "transactions"
     if performance.HEADER.search(head):
         return "performance"
-    prefixes = [match for line in head_lines(head) if (match := debug.PREFIX.match(line))]
+    prefixes = [match for line in head_lines(head) if (match := prefix.PREFIX.match(line))]
     programs = b" ".join({match[2] or match[4] or b"" for match in prefixes})
     if not _MANAGER_TALK.search(head) and ((other := _NOT_MANAGERS.search(programs)) or _WORKER_TALK.search(head)):
         role = "factory" if other and other[1] != b"worker" else "worker"
@@ -54,9 +54,9 @@ def _with_rotated_parts(sources: Sequence[Source]) -> Iterator[Source]:
 
 
 def _first_debug_line(source: Source) -> tuple[bytes, float] | None:
-    stamp = debug.DebugStamp()
+    stamp = prefix.DebugStamp()
     for line in head_lines(source.head):
-        if (time := stamp(line)) is not None and (match := debug.PREFIX.match(line)):
+        if (time := stamp(line)) is not None and (match := prefix.PREFIX.match(line)):
             return match[3], time
     return None
 
@@ -77,7 +77,7 @@ def _zone_offset(talk: Source, record: Source) -> float | None:
     if first is None or start is None or talk.is_pipe or record.is_pipe:
         return None
     pairs: list[tuple[float | None, float]] = [(int(start[1]) / 1e6, first[1])] if first[0] == start[2] else []
-    if (dispatch := _DISPATCH.search(talk.head)) and (time := debug.time_or_none(dispatch[1])) is not None:
+    if (dispatch := _DISPATCH.search(talk.head)) and (time := prefix.time_or_none(dispatch[1])) is not None:
         pairs.insert(0, (_dispatch_time(record, dispatch[2]), time))
     for index, (exact, local) in enumerate(pairs):
         offset = round(((exact or 0.0) - local) / _ZONE_STEP_S) * _ZONE_STEP_S
@@ -112,9 +112,10 @@ def arrange(sources: Sequence[Source], *, keeps_history: bool) -> tuple[list[Tra
             if aide:
                 talks.remove(aide[0])
                 helper = debug.DebugReader(manager, aide=True, counts_bytes=b"TRANSFER" not in record.head)
-                pairs.append((Track(aide[0], debug.DebugStamp(aide[1])), helper))
+                pairs.append((Track(aide[0], prefix.DebugStamp(aide[1])), helper))
         pairs += [
-            (Track(talk, debug.DebugStamp()), debug.DebugReader(Manager(keeps_history=keeps_history))) for talk in talks
+            (Track(talk, prefix.DebugStamp()), debug.DebugReader(Manager(keeps_history=keeps_history)))
+            for talk in talks
         ]
         counters = folder.get("performance", [])
         if detailed and len(counters) > detailed:
