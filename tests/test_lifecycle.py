@@ -141,3 +141,11 @@ def test_following_files_that_are_rewritten(tmp_path):
         assert "1 of 1 submitted" in terminal.expect("last good reading")
         write(tmp_path, entries(), entries("second"))
         terminal.expect("2 of 2 submitted")
+
+
+def test_a_pair_named_in_full_is_not_joined_by_its_neighbours(tmp_path):
+    write(tmp_path, entries("a"), entries("b"))
+    other = tmp_path / "other"
+    other.mkdir()
+    write(other, entries("a"))
+    assert [row["jobName"] for row in rows(tmp_path / "submitted.json", other / "sampled.json")] == ["a"]

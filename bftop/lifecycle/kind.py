@@ -71,14 +71,14 @@ class Lifecycle(Kind[ScaleTest]):
     def recognises(self, source: Source) -> bool:
         return _role(source) is not None
 
-    def companions(self, path: str) -> list[str]:
-        folder, own = os.path.split(path)
-        with contextlib.suppress(OSError):
-            if named := _FILE_NAME.fullmatch(own):
-                others = (name for name in sorted(os.listdir(folder or ".")) if _FILE_NAME.fullmatch(name))
-                return [os.path.join(folder, name) for name in others if not name.lower().startswith(named[1].lower())][
-                    :1
-                ]
+    def companions(self, sources: Sequence[Source]) -> list[str]:
+        """One file of the pair finds the other beside it."""
+        if len(sources) == 1 and not sources[0].is_pipe:
+            folder = os.path.dirname(sources[0].path)
+            with contextlib.suppress(OSError):
+                for name in sorted(os.listdir(folder or ".")):
+                    if (named := _FILE_NAME.fullmatch(name)) and named[1].lower() != _role(sources[0]):
+                        return [os.path.join(folder, name)]
         return []
 
     def plan(self, sources: Sequence[Source], settings: Settings) -> Plan:

@@ -111,8 +111,8 @@ class Kind(Generic[F]):
         """From `source.head`. May raise `Failure` for a near miss that deserves its own message."""
         raise NotImplementedError
 
-    def companions(self, path: str) -> list[str]:
-        """Other files that must be read with this one."""
+    def companions(self, sources: Sequence[Source]) -> list[str]:
+        """Other files that must be read with these."""
         return []
 
     def plan(self, sources: Sequence[Source], settings: Settings) -> Plan:

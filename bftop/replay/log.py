@@ -66,9 +66,7 @@ class Log:
             )
         ((self.kind_name, sources),) = found.items()
         self.kind = registry[self.kind_name]()
-        sources += [
-            self._open(other) for source in sources if not source.is_pipe for other in self.kind.companions(source.path)
-        ]
+        sources += map(self._open, self.kind.companions(sources))
         self._sources = list({source.identity: source for source in reversed(sources)}.values())[::-1]
         self.plan: Plan = self.kind.plan(self._sources, settings)
 
