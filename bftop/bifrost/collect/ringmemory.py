@@ -24,7 +24,7 @@ _PATIENCE = 3
 
 DISABLED = "--no-ring-memory was given; drop it for measured fill"
 _SEARCHING = "still looking for the rings in the process's memory"
-_DENIED = "no permission to read ring memory; run as root, or with CAP_SYS_PTRACE"
+_DENIED = "no permission to read ring memory; run as root, or as the pipeline's user with CAP_SYS_PTRACE"
 _NOT_FOUND = "rings not found in memory; that needs 64-bit Bifrost 0.9+"
 _OVER_BUDGET = "search budget spent; create rings early, on the main thread"
 
