@@ -5,7 +5,7 @@ import random
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import FIXTURES, Replay, Terminal, read_json, run, shared, summary
+from support import FIXTURES, Replay, Terminal, read_json, refusal, run, shared, summary
 
 from bftop.crunchstat import history, model, reader
 from bftop.crunchstat.model import Job, Origin
@@ -244,3 +244,35 @@ def test_sparklines_change_on_a_real_screen():
         terminal.expect(lambda text: bars(text) > first + 50)
         terminal.press("q")
         assert terminal.exit_status() == 0
+
+
+def test_the_parts_of_a_split_log_may_come_in_any_order(tmp_path):
+    lines = (FIXTURES / "crunch.log").read_bytes().splitlines(keepends=True)
+    (tmp_path / "job.log.1").write_bytes(b"".join(lines[:400]))
+    (tmp_path / "job.log").write_bytes(b"".join(lines[400:]))
+    assert summary(tmp_path)["table"] == summary(FIXTURES / "crunch.log")["table"]
+
+
+def container(folder):
+    folder.mkdir()
+    for name, text in {"crunchstat": "mem 5 rss", "hoststat": "mem 9 rss", "stderr": "mem 512 GB"}.items():
+        (folder / f"{name}.txt").write_text(f"2023-01-01T00:00:00.000000000Z {text}\n")
+    return folder
+
+
+def test_a_containers_own_output_is_not_read_and_its_hosts_is_not_emitted_with_it(tmp_path):
+    found = summary(folder := container(tmp_path / "a"))
+    assert (found["tasks"], found["samples"], found["peak_rss_bytes"]) == (1, 2, 5)
+    assert "one stream" in refusal("--replay", folder, "--emit", status=2)
+
+
+def test_rows_name_their_job_when_the_heading_does_not(tmp_path):
+    container(tmp_path / "left"), container(tmp_path / "right")
+    text = run("--replay", tmp_path, "--once", "--group-by", "label").out
+    assert text.count("/left ") == text.count("/right ") == 2
+
+
+def test_messages_and_tokens_are_not_series():
+    bodies = ("mem 5 rss", "read 4096 bytes", "caught 15 SIGTERM", "z9" * 25 + " 3 things")
+    found = summary("-", stdin="".join(f"crunchstat: {body}\n" for body in bodies).encode())
+    assert [series["label"] for series in found["series"]] == ["mem"]

@@ -102,3 +102,17 @@ def test_a_folder_is_a_series_in_numeric_order(tmp_path):
     assert [each["start"] for each in summary(tmp_path)["passes"]] == [9980, 9990, 10000]
     text = Replay(tmp_path).text()
     assert "pass 3 of 3" in text and "▂▃█" in next(line for line in text.splitlines() if "find_slot" in line)
+
+
+def test_a_second_profile_in_one_file_is_not_added_to_the_first():
+    one = (FIXTURES / "dprof/tmon.out").read_bytes()
+    alone, joined = summary("-", stdin=one), summary("-", stdin=one * 2)
+    assert joined["passes"] == alone["passes"] and "more than one profile" in joined["warnings"][-1]
+
+
+def test_unusable_passes_are_named_and_not_shown(tmp_path):
+    (tmp_path / "tmon_100").write_bytes((FIXTURES / "dprof/tmon.out").read_bytes())
+    (tmp_path / "tmon_200").write_bytes(b"")
+    (tmp_path / "tmon_300").write_bytes(b"#fOrTyTwO\n$hz=100;\nPART2\n")
+    text = Replay(tmp_path).text()
+    assert "tmon_200, tmon_300: no usable records" in text and "pass 1 of 3" in text

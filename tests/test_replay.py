@@ -5,6 +5,7 @@ import gzip
 import lzma
 import random
 import subprocess
+import tarfile
 import time
 
 import pytest
@@ -278,3 +279,23 @@ def test_gif_frames_come_back_as_drawn_and_a_failure_leaves_nothing(tmp_path):
     assert [frame.convert("RGB").tobytes() for frame in ImageSequence.Iterator(Image.open(tmp_path / "a.gif"))] == [
         image.tobytes() for image in images(False)
     ]
+
+
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_a_tar_archive_is_refused(tmp_path, mode):
+    with tarfile.open(tmp_path / "logs", mode) as archive:
+        archive.add(LOGS["crunchstat"], "crunch.log")
+    assert "a tar archive" in refusal("--replay", tmp_path / "logs", "--summary")
+
+
+def test_following_says_what_it_waits_for_and_what_it_misses(tmp_path):
+    (tmp_path / "a.log").touch()
+    with Terminal("--replay", tmp_path / "a.log", "--follow") as terminal:
+        terminal.expect("waiting for the log to begin")
+        (tmp_path / "a.log").write_bytes(LOGS["crunchstat"].read_bytes())
+        terminal.expect("following")
+    with Terminal("--replay", tmp_path, "--follow") as terminal:
+        terminal.expect("following")
+        for name in ("a.log.1", "b.log"):
+            (tmp_path / name).write_bytes(LOGS["crunchstat"].read_bytes())
+        terminal.expect("b.log is new")

@@ -1,5 +1,7 @@
+import gzip
 import os
 import random
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -209,7 +211,7 @@ def test_shuffled_and_garbled_lines_keep_the_books_straight(seed, engine, name):
         at, other = noise.randrange(len(lines)), noise.randrange(len(lines))
         lines[at] = noise.choice([lines[other], lines[at][: noise.randrange(120)], lines[at].replace(b"1", b"-9")])
     manager = Manager(keeps_history=True)
-    (DebugReader(manager) if name == "debug" else TransactionsReader(manager, engine="", aided=False)).feed(lines, None)
+    (DebugReader(manager) if name == "debug" else TransactionsReader(manager, engine="")).feed(lines, None)
     for each in manager.runs:
         assert sum(each.states.values()) == len(each.tasks) and min(each.states.values(), default=0) >= 0
         assert sum(len(worker.tasks) for worker in each.workers.values()) == each.levels().running
@@ -255,3 +257,76 @@ def test_following_a_real_manager(tmp_path):
         terminal.expect("× lost")
         assert "following" in terminal.expect(lambda text: "13 done" in text and "2 failed" in text)
         assert manager.wait(30) == 0
+
+
+def a_day_later(text):
+    """The same run from the same PID, in either log."""
+    text = re.sub(r"(?m)^\d{16}", lambda match: str(int(match[0]) + 86400 * 10**6), text)
+    return text.replace("2026/12/25 ", "2026/12/26 ")
+
+
+DEBUG, RECORDS = ((FIXTURES / f"workqueue/{name}.log").read_text() for name in ("debug", "transactions"))
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kolkata"])
+@pytest.mark.parametrize(
+    ("debug", "records", "named"),
+    [
+        (DEBUG + a_day_later(DEBUG), RECORDS, [True, True]),
+        (DEBUG + a_day_later(DEBUG), a_day_later(RECORDS), [True, True]),
+        (DEBUG + a_day_later(DEBUG), RECORDS + a_day_later(RECORDS), [True, True]),
+        (DEBUG, RECORDS + a_day_later(RECORDS), [True, False]),
+        (a_day_later(DEBUG), RECORDS + a_day_later(RECORDS), [False, True]),
+        (DEBUG, a_day_later(RECORDS), [True, False]),
+        (DEBUG, RECORDS[: len(RECORDS) // 2].rpartition("\n")[0], [True]),
+    ],
+    ids=range(7),
+)
+def test_each_run_in_a_folder_counts_once_whichever_log_has_it(tmp_path, debug, records, named, zone):
+    (tmp_path / "debug").write_text(debug)
+    (tmp_path / "transactions").write_text(records)
+    runs = summary(tmp_path, TZ=zone)["runs"]
+    assert [(found["succeeded"], found["failed"]) for found in runs] == [(13, 2)] * len(named)
+    assert [any(task["host"] for task in found["tasks"]) for found in runs] == named
+
+
+def test_following_from_a_managers_first_moment_counts_its_run_once(tmp_path):
+    heads = {"debug": DEBUG.index("\n") + 1, "transactions": re.search(r"(?m)^\d", RECORDS).start()}
+    texts = {"debug": DEBUG, "transactions": RECORDS}
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text[: heads[name]])
+    with Terminal("--replay", tmp_path, "--follow", size=(120, 30)) as terminal:
+        terminal.expect("bftop")
+        for name, text in texts.items():
+            with open(tmp_path / name, "a") as file:
+                file.write(text[heads[name] :])
+        text = terminal.expect(lambda text: "following" in text and re.search(r"\b13 done|done +13\b", text))
+    assert "run 2" not in text
+
+
+def test_compressed_parts_and_copies_are_one_run(tmp_path):
+    middle = DEBUG.index("\n", len(DEBUG) // 2) + 1
+    (tmp_path / "debug.old.gz").write_bytes(gzip.compress(DEBUG[:middle].encode()))
+    (tmp_path / "debug.gz").write_bytes(gzip.compress(DEBUG[middle:].encode()))
+    assert [found["succeeded"] for found in summary(tmp_path)["runs"]] == [13]
+    (tmp_path / "debug").write_text(DEBUG[middle:])
+    assert [found["succeeded"] for found in summary(tmp_path)["runs"]] == [13]
+
+
+def test_failures_are_grouped_by_machine_where_hosts_have_no_names():
+    assert summary(FIXTURES / "workqueue/transactions.log")["runs"][0]["failures_by_host"] == {"127.0.0.1": 2}
+
+
+def test_a_worker_lost_in_a_transfer_is_not_a_missing_input():
+    found = only_run(
+        debug_log(
+            "Task 1 state change: UNKNOWN (0) to WAITING (1)",
+            JOIN,
+            f"tx to {W}: put file-0-aa-big 1000 0644",
+            f"Failed to send task 1 to worker {W}.",
+            "Task 1 state change: RUNNING (2) to WAITING (1)",
+            f"worker {W} removed",
+        )
+    )
+    assert found["tasks"][0]["problem"] is None and found["core_time_s"]["transfer"] == 1
+    assert found["lost_workers"][0]["why"] == "a task could not be sent to it"

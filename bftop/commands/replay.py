@@ -51,7 +51,16 @@ def run(options: Options) -> int:
         settings = Settings(
             False, options.job_uuid, options.group_by, options.keep_errors, options.head, options.tail, options.limits
         )
-        log = Log(paths, KINDS, settings, forced=options.format, follow=options.follow, once=forwards)
+        with Progress("waiting for the log to begin") as progress:
+            log = Log(
+                paths,
+                KINDS,
+                settings,
+                forced=options.format,
+                follow=options.follow,
+                once=forwards,
+                waiting=lambda: progress.show(None),
+            )
         stack.callback(log.close)
         for flag in KIND_FLAGS:
             if flag in options.given and flag not in log.kind.flags:

@@ -59,8 +59,19 @@ def _origins(sources: Sequence[Source]) -> list[Origin]:
     return origins
 
 
-def _has_timestamps(source: Source) -> bool:
-    return any(reader.stamp_of(line) is not None for line in head_lines(source.head))
+def _first_time(source: Source) -> float | None:
+    return next((time for line in head_lines(source.head) if (time := reader.stamp_of(line)) is not None), None)
+
+
+def _without_own_output(sources: Sequence[Source]) -> list[Source]:
+    """What a container prints can look like a sample."""
+    places = [os.path.split(source.unpacked_path.lower()) for source in sources]
+    containers = {folder for folder, name in places if name == "crunchstat.txt"}
+    return [
+        source
+        for source, (folder, name) in zip(sources, places, strict=True)
+        if not (folder in containers and name in ("stdout.txt", "stderr.txt"))
+    ]
 
 
 class Crunchstat(Kind[Job]):
@@ -75,12 +86,17 @@ class Crunchstat(Kind[Job]):
         )
 
     def plan(self, sources: Sequence[Source], settings: Settings) -> Plan:
-        timed = list(map(_has_timestamps, sources))
-        tracks = [
-            Track(each, reader.stamp_of if dated else reader.IntervalClock())
-            for each, dated in zip(sources, timed, strict=True)
-        ]
-        return Plan(Job(_origins(sources), settings), tracks, "utc" if any(timed) else "elapsed", independent=True)
+        starts = {source: _first_time(source) for source in _without_own_output(sources)}
+        # Totals take each task's last value, so the parts of a split log must be read in order.
+        sources = sorted(starts, key=lambda source: starts[source] or 0.0)
+        tracks = [Track(each, reader.IntervalClock() if starts[each] is None else reader.stamp_of) for each in sources]
+        origins = _origins(sources)
+        # Only Crunch1 lines say whose they are.
+        unnamed = {origin for source, origin in zip(sources, origins, strict=True) if not _CRUNCH1.search(source.head)}
+        timed = any(start is not None for start in starts.values())
+        return Plan(
+            Job(origins, settings), tracks, "utc" if timed else "elapsed", independent=True, one_stream=len(unnamed) < 2
+        )
 
     def layout(self, settings: Settings) -> CrunchLayout:
         return CrunchLayout(settings.group_by)

@@ -21,6 +21,7 @@ PREFIX = re.compile(rb"\s*(%b|%b)(?: (%b) \d+ (\d{0,9})(?: |$)| |$)" % (_ISO, _C
 _GLUED = re.compile(rb"(?<=.)(?=\d{4}-\d\d-\d\d(?:_\d\d:\d\d:\d\d %b \d+ |T\d\d:\d\d:\d\d\.\d{9}Z ))" % UUID)
 _NAME = re.compile(rb"[A-Za-z][A-Za-z0-9_.:@/+-]{0,63}(?<!:)")
 _OLD_BODY = re.compile(rb"(?:cpuacct|memory|blkio|cpuset)\.[a-z_.]+ ")
+_MESSAGE_WORDS = (b"error", b"using", b"read", b"reading", b"open", b"caught", b"cgroup", b"CID", b"Running")
 _STARTED = re.compile(rb"child \d+ started on (\S{1,200})\.\d+")
 _ENDED = re.compile(rb"(?:(success) in|failure \(#\d+, (temporary|permanent)\) after) (\d{1,12}) seconds")
 
@@ -119,6 +120,8 @@ def _shape(label: bytes, names: tuple[bytes, ...], delta_names: tuple[bytes, ...
     if len(set(names)) < len(names) or not all(map(_NAME.fullmatch, (label, *names, *delta_names))):
         return None
     shape = Shape(label.decode(), tuple(map(bytes.decode, names)), tuple(map(bytes.decode, delta_names)))
+    if masked(spelled := " ".join((shape.label, *shape.names))) != spelled:
+        return None
     needed, optional = _FIELDS.get(family(shape.label), ((), ()))
     known = needed + optional
     for part in (shape.names, shape.delta_names):
@@ -154,7 +157,7 @@ def _read_body(body: bytes, marked: bool) -> Content | None:
         return None
     sample = read_sample(words)
     # Prose can look like a sample too: "copied 12 files".
-    if sample and (marked or sample.dt or is_known(words[0])):
+    if sample and ((marked and words[0] not in _MESSAGE_WORDS) or sample.dt or is_known(words[0])):
         return sample
     if is_known(words[0]) or b" -- interval " in body:
         return "malformed"
@@ -217,7 +220,7 @@ _SECRETS = re.compile(
     r"(?i)((?:token|secret|password|passwd|api_?key)[\w-]{0,30}(?:\\?['\"])?\s{0,3}[=:]\s{0,3}(?:\\?['\"])?"
     r"|(?:bearer|oauth2) )[^\s'\",\\]+"
     r"|(v2/[a-z0-9]{5}-[a-z0-9]{5}-[a-z0-9]{15}/)[a-z0-9]+"
-    r"|(\+[AR](?:[a-z0-9]{5}-)?)[0-9a-f]{16,}"
+    r"|((?:\+|%2B)[AR](?:[a-z0-9]{5}-)?)[0-9a-f]{16,}"
     r"|(?<![a-z0-9])(?=[a-z0-9]{0,60}[g-z])[a-z0-9]{41,}"
 )
 

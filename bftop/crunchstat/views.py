@@ -12,7 +12,23 @@ from bftop.crunchstat.measures import measure_of
 from bftop.crunchstat.model import Job, Task
 from bftop.panels import charts, units
 from bftop.panels.table import Column, TableView, name_width
-from bftop.panels.text import BAD, BOLD, DIM, GOOD, INVERSE, PLAIN, WARN, Cell, Line, flow, natural, pad, spread, wrap
+from bftop.panels.text import (
+    BAD,
+    BOLD,
+    DIM,
+    GOOD,
+    INVERSE,
+    PLAIN,
+    WARN,
+    Cell,
+    Line,
+    clip,
+    flow,
+    natural,
+    pad,
+    spread,
+    wrap,
+)
 from bftop.panels.view import MOVES, Key, Layout, Pager, PageView, Scene, View, notice
 
 GROUPINGS = ("task", "label", "node", "job")
@@ -66,6 +82,11 @@ def _all_series(scene: Scene[Job]) -> list[Series]:
 
 def _task_name(task: Task) -> str:
     return units.ABSENT if task.number is None else str(task.number)
+
+
+def _job_cell(job: str, width: int) -> str:
+    """Containers named by their logs' paths differ in their folders."""
+    return clip(job.rpartition("/")[0] or job, width, keep_end=True)
 
 
 def _task_order(task: Task) -> tuple[str, int]:
@@ -145,8 +166,9 @@ class SeriesView(TableView[Job, Row]):
                 "task": f"task {_task_name(row.task)}{job}",
                 "label": row.series.label,
                 "job": f"job {row.task.job}",
+                "node": f"node {row.task.node or 'unknown'}",
             }
-            groups.setdefault(names.get(grouping) or f"node {row.task.node or 'unknown'}", []).append(row)
+            groups.setdefault(names[grouping], []).append(row)
         names_in_order = sorted(groups, key=natural) if grouping == "node" and not self.sorted_by else groups
         return [row for name in names_in_order for row in (groups[name][0]._replace(heading=name), *groups[name])]
 
@@ -205,6 +227,9 @@ class SeriesView(TableView[Job, Row]):
                 descending=True,
             ),
         ]
+        if self._group_by in ("label", "node") and len(jobs := {row.task.job for row in rows}) > 1:
+            width = name_width(list(jobs), "JOB", 15)[0]
+            columns.insert(0, Column("JOB", width, lambda row, room: _job_cell(row.task.job, room), keep=6))
         return [
             column for column in columns if column.title != "NODE" or not scene or any(row.task.node for row in rows)
         ]

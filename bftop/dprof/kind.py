@@ -59,9 +59,9 @@ def _pass_lines(profile: Profile) -> Iterator[Line]:
 
 class Dprof(Kind[Passes]):
     def recognises(self, source: Source) -> bool:
-        return (MAGIC in source.head[:4096] and MAGIC in head_lines(source.head[:4096])) or _epoch(
-            source, "tmondate"
-        ) is not None
+        is_empty_pass = not source.head and not source.follow and _epoch(source, "tmon") is not None
+        has_magic = MAGIC in source.head[:4096] and MAGIC in head_lines(source.head[:4096])
+        return has_magic or is_empty_pass or _epoch(source, "tmondate") is not None
 
     def plan(self, sources: Sequence[Source], settings: Settings) -> Plan:
         # A date file repeats the start that is in its profile's name.

@@ -43,6 +43,9 @@ class Passes(Fold):
                 each for each in usable if each.is_cut
             ],
             "no usable records, so left out": [each for each in self.profiles if each.ended and not each.has_entries],
+            "holds more than one profile, and only the first is read; give each its own file": [
+                each for each in self.profiles if each.has_second
+            ],
             "no $hz in the header; 100 is assumed": [each for each in usable if each.header.get("hz", 0) <= 0],
         }
         return [

@@ -52,6 +52,8 @@ class Profile:
         self.subs: dict[str, Sub] = {}
         self.stack = [Sub("(top level)")]
         self.has_entries = False
+        self.has_second = False
+        """Another profile follows in the same file, with its own clock and subs."""
         self.ended = False
         self._in_header = True
         self._by_id: dict[bytes, Sub] = {}
@@ -101,10 +103,14 @@ class Profile:
 
     def _take(self, line: bytes) -> None:
         words = line.split()
+        if words == [MAGIC] and not self._in_header:
+            self.has_second = True
+            self._known.clear()
         if not words or words[0].startswith(b"#"):
-            if line.strip() == MAGIC and not self._in_header:
-                raise ValueError("a second profile")
-        elif self._in_header:
+            return
+        if self.has_second:
+            raise ValueError("a second profile")
+        if self._in_header:
             self._in_header = words != [b"PART2"]
             self.header |= settings_in(line)
             if self._in_header and not words[0].startswith(b"$"):

@@ -17,7 +17,9 @@ _SORT_KEYS = {"e": "exclsec", "i": "cumuls", "c": "calls"}
 
 
 def _current(passes: Passes) -> Profile:
-    return passes.profiles[passes.reached]
+    """A pass that ended with nothing usable is left out."""
+    latest = passes.profiles[passes.reached]
+    return (passes.usable or [latest])[-1] if latest.ended else latest
 
 
 def seconds_text(value: float, digits: int = 3) -> str:
@@ -222,7 +224,9 @@ class ProfileLayout(Layout[Passes]):
         profile = _current(passes)
         elapsed, total = profile.totals(wall=wall)
         estimate = "~" * (profile.ended and profile.is_unfinished)
-        line: Line = [(f"pass {passes.reached + 1} of {len(passes.profiles)}  ", BOLD)] * (len(passes.profiles) > 1)
+        line: Line = [(f"pass {passes.profiles.index(profile) + 1} of {len(passes.profiles)}  ", BOLD)] * (
+            len(passes.profiles) > 1
+        )
         line += [("elapsed ", DIM), (f"{estimate}{seconds_text(elapsed)} s  ", PLAIN)]
         line += [("wall " if wall else "user+system ", DIM), (f"{estimate}{seconds_text(total)} s", BOLD)]
         return [[*line, ("  so far" * (not profile.ended), DIM)]]

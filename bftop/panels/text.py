@@ -26,8 +26,8 @@ INVERSE = "reverse"
 # Mid-tones for telling things apart; black text is readable on each.
 _CATEGORY_COLOURS = (74, 179, 107, 175, 73, 209, 140, 143, 110, 168, 78, 137)
 
-_GLYPHS = "▁▂▃▄▅▆▇█▒░·─━│┃┌┐└┘├┤┏┓┗┛╸▶◀▲▼●○↑↓←→…µ×‖"
-_ASCII = "_.:-=+*#%:.-=||++`++|####>><^v*o^v<>~ux|"
+_GLYPHS = "▁▂▃▄▅▆▇█▒░·─━│┃┌┐└┘├┤┏┓┗┛╸▶▲▼●○↑↓←→…µ×‖"
+_ASCII = "_.:-=+*#%:.-=||++`++|####>>^v*o^v<>~ux|"
 _TO_ASCII = str.maketrans(_GLYPHS, _ASCII)
 _maybe_wide = re.compile(f"[^ -~{_GLYPHS}]").search
 

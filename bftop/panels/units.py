@@ -30,7 +30,7 @@ def duration(seconds: float | None) -> str:
     if seconds < 0:
         return "-" + duration(-seconds)
     if seconds < 0.0009995:
-        return f"{seconds * 1e6:.0f} µs" if seconds else "0 s"
+        return f"{seconds * 1e6:.0f} µs" if seconds > 5e-7 else "<1 µs" if seconds else "0 s"
     if seconds < 0.9995:
         return f"{seconds * 1e3:.1f} ms" if seconds < 0.00995 else f"{seconds * 1e3:.0f} ms"
     if seconds < 99.95:

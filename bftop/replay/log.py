@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from bftop.errors import Failure, UsageError, reason
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
 
 MAX_FILES = 10_000
 MAX_DEPTH = 4
+
+_RELIST_S = 2.0
 
 Registry = Mapping[str, Callable[[], Kind[Any]]]
 """Each kind's name, and a function that imports it."""
@@ -33,6 +38,17 @@ def _files_under(folder: str, depth: int = 0) -> Iterator[str]:
             yield from _files_under(item.path, depth + 1)
 
 
+def _without_copies(sources: list[Source]) -> list[Source]:
+    """A file named twice, or lying beside its own compressed copy, counts once."""
+    by_path = {source.path: source for source in sources}
+    kept: dict[tuple[int, int], Source] = {}
+    for source in sources:
+        plain = by_path.get(source.unpacked_path, source)
+        if plain is source or not plain.head.startswith(source.head):
+            kept.setdefault(source.identity, source)
+    return list(kept.values())
+
+
 class Log:
     def __init__(
         self,
@@ -43,7 +59,10 @@ class Log:
         forced: str | None = None,
         follow: bool = False,
         once: bool = False,
+        waiting: Callable[[], None] = lambda: None,
     ) -> None:
+        """`waiting` is called again and again while a pipe or a followed file has too little in it to be known."""
+        self._waiting = waiting
         self.settings = settings
         self.follow = follow
         self.name = ", ".join("stdin" if path == "-" else path for path in paths[:3]) + ", …" * (len(paths) > 3)
@@ -55,6 +74,8 @@ class Log:
         self._watcher: Watcher | None = None
         self._reel: Reel | None = None
         self._unread: list[str] = []
+        self._listed: dict[str, set[str]] = {}
+        self._late_file, self._relist_at = "", 0.0
         found: dict[str, list[Source]] = {}
         for path in dict.fromkeys(paths):
             for name, source in self._folder(path) if os.path.isdir(path) else [self._named_file(path)]:
@@ -67,13 +88,15 @@ class Log:
         ((self.kind_name, sources),) = found.items()
         self.kind = registry[self.kind_name]()
         sources += map(self._open, self.kind.companions(sources))
-        self._sources = list({source.identity: source for source in reversed(sources)}.values())[::-1]
+        self._sources = _without_copies(sources)
         self.plan: Plan = self.kind.plan(self._sources, settings)
 
     def _open(self, path: str) -> Source:
         return Source(path, follow=self.follow, once=self._once)
 
     def _detect(self, source: Source) -> str | None:
+        if source.head[257:263] in (b"ustar\0", b"ustar "):
+            raise Failure(f"{source.name}: a tar archive; unpack it, and replay the folder")
         for name in [self._forced] if self._forced else self._registry:
             if self._registry[name]().recognises(source):
                 return name
@@ -86,7 +109,7 @@ class Log:
             raise Failure(f"{path}: no such file or folder; {self._kinds_read()}")
         source = self._open(path)
         while not (name := self._detect(source)) and not (self._forced and source.head) and source.look_further(0.2):
-            pass
+            self._waiting()
         name = name or (self._forced if source.head.strip() else None) or self._detect_deep(source)
         if name:
             return name, source
@@ -118,11 +141,13 @@ class Log:
     def _folder(self, folder: str) -> list[tuple[str, Source]]:
         found: list[tuple[str, Source]] = []
         refusal: Failure | None = None
+        listed = self._listed[folder] = set()
         try:
             for count, path in enumerate(_files_under(folder)):
                 if count >= MAX_FILES:
                     raise Failure(f"{folder}: more than {MAX_FILES:,} files; name a smaller folder")
                 source = None
+                listed.add(path)
                 try:
                     source = self._open(path)
                     if name := self._detect(source):
@@ -189,7 +214,21 @@ class Log:
         next((source for source in self.sources if source.is_pipe), self.sources[0]).wait(seconds)
 
     def damage(self) -> list[str]:
-        return self._unread[:3] + [source.warning for source in self.sources if source.warning]
+        if self.follow and not self._late_file and time.monotonic() > self._relist_at:
+            self._late_file, self._relist_at = self._find_late_file(), time.monotonic() + _RELIST_S
+        late = [f"{self._late_file} is new; start bftop again to include it"] * bool(self._late_file)
+        return self._unread[:3] + [source.warning for source in self.sources if source.warning] + late
+
+    def _find_late_file(self) -> str:
+        """A log that came into a followed folder. One named after a followed file is only a rotated part of it."""
+        followed = tuple(source.path for source in self._sources)
+        for folder, listed in self._listed.items():
+            with contextlib.suppress(OSError, Failure):
+                for path in islice(_files_under(folder), MAX_FILES):
+                    is_new = path not in listed and not path.startswith(followed)
+                    if is_new and self.kind.recognises(Source(path, once=True)):
+                        return os.path.basename(path)
+        return ""
 
     def warnings(self, state: Fold) -> list[str]:
         skipped = [f"{units.plural(state.skipped, self.kind.skipped_noun)} skipped"] if state.skipped else []

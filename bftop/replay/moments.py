@@ -41,7 +41,7 @@ def parse_date_time(text: str) -> tuple[float, bool]:
     return seconds, bool(zone)
 
 
-def _local_to_epoch(naive: float) -> float:
+def local_to_epoch(naive: float) -> float:
     try:
         return time.mktime((*time.gmtime(naive)[:8], -1)) + naive % 1
     except (OverflowError, ValueError, OSError):
@@ -96,7 +96,7 @@ class Moment:
             # The first such time from the start on; one just before the start means the start.
             wait = (self.value - start - ahead) % 86400
             return start if wait > 86400 - 3600 and start + wait > end else start + wait
-        return _local_to_epoch(self.value) if self.form == "naive" and zone == "local" else self.value
+        return local_to_epoch(self.value) if self.form == "naive" and zone == "local" else self.value
 
 
 class SteadyClock:

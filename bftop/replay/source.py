@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import select
 import stat
 import threading
@@ -96,6 +97,10 @@ class Source:
                     f"{self.name}: a {name} archive; unpack it first (gzip, bzip2 and xz are read as they are)"
                 )
         return not (decompressor(start) or start.startswith((codecs.BOM_UTF8, b"\xff\xfe", b"\xfe\xff")))
+
+    @property
+    def unpacked_path(self) -> str:
+        return re.sub(r"(?i)\.(?:gz|bz2|xz)$", "", self.path)
 
     def after(self, earlier: Source) -> Source:
         """This log, with an older part of it played first."""

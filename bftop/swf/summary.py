@@ -53,7 +53,7 @@ def _figures(trace: Trace, jobs: Sequence[int], whole_span: float | None) -> dic
     room = trace.capacity[0] * ((span if whole_span is None else whole_span) or 0.0)
     values = (len(jobs), span, *wait_figures, peak_procs, peak_queued, work, work / room if room else None)
     return {
-        key: value and (int(value) if value == int(value) else round(value, 6))
+        key: None if value is None else int(value) if value == int(value) else round(value, 6)
         for key, value in zip(_KEYS, values, strict=True)
     }
 
@@ -80,6 +80,10 @@ def _duration(seconds: float | None) -> str:
     return units.duration(seconds and round(seconds, 1))
 
 
+def _utilisation(row: dict[str, Any], guess: str) -> str:
+    return guess * (row["utilisation"] is not None) + units.percent(row["utilisation"], 1)
+
+
 def report(known: dict[str, Any]) -> list[Line]:
     guess = "~" * (known["capacity_from"] is None)
     waits = ", ".join(f"{name} {_duration(known[f'wait_{name}_s'])}" for name in ("mean", "median", "max"))
@@ -90,7 +94,7 @@ def report(known: dict[str, Any]) -> list[Line]:
             ("wait", waits if known["wait_mean_s"] is not None else "not in the trace"),
             ("peak", f"{known['peak_procs']:,} processors in use, {units.count(known['peak_queued'])} jobs queued"),
             ("capacity", f"{guess}{known['capacity']:,} processors ({known['capacity_from'] or 'a guess: the peak'})"),
-            ("utilisation", guess + units.percent(known["utilisation"], 1)),
+            ("utilisation", _utilisation(known, guess)),
         ]
     )
     for name in ("user", "queue"):
@@ -99,7 +103,7 @@ def report(known: dict[str, Any]) -> list[Line]:
             (
                 *(units.UNKNOWN if row[name] is None else str(row[name]), f"{row['jobs']:,}"),
                 *(_duration(row[key]) for key in ("makespan_s", "wait_mean_s", "wait_max_s")),
-                *(f"{row['peak_procs']:,}", guess + units.percent(row["utilisation"], 1)),
+                *(f"{row['peak_procs']:,}", _utilisation(row, guess)),
             )
             for row in groups[:_LISTED]
         ]

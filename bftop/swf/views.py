@@ -203,7 +203,7 @@ class TraceLayout(Layout[Trace]):
         rows = (
             (
                 "in use",
-                f"{'~' * (not stated)}{share} of {'~' * (not stated)}{units.count(capacity)}",
+                f"{'~' * (not stated and capacity > 0)}{share} of {'~' * (not stated)}{units.count(capacity)}",
                 charts.sparkline(used, capacity),
                 ACTIVE,
             ),

@@ -43,12 +43,14 @@ def _cache_key(name: bytes) -> bytes:
 class _Link:
     """What is under way with one worker."""
 
-    __slots__ = ("depth", "missing_output", "notice", "sending", "sending_since", "worker")
+    __slots__ = ("depth", "missing_output", "notice", "sending", "sending_since", "unsent", "worker")
 
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
         self.sending: Task | None = None
         self.sending_since: float | None = None
+        self.unsent: Task | None = None
+        """Either its input was missing, or the worker is about to be dropped."""
         self.depth = 0
         """How many directories are open in a transfer."""
         self.missing_output = False
@@ -76,11 +78,13 @@ class DebugReader(Reader):
         self._reporting: Worker | None = None
         self._has_states = self._has_kills = self._saw_start = False
 
+    def assist(self, run: Run) -> None:
+        if run is not self._run:
+            self._run = run
+            self._reset()
+
     def feed(self, lines: list[bytes], now: float | None) -> int:
         self._now, skipped = now, 0
-        if self._aide and self.manager.runs and self.manager.runs[-1] is not self._run:
-            self._run = self.manager.runs[-1]
-            self._reset()
         tag, process, previous = self._tag, self._process, self._previous
         start = STAMP_LENGTH + len(tag)
         sent_handlers = _SENT if self.manager.keeps_history else _SENT_FOR_TOTALS
@@ -140,7 +144,7 @@ class DebugReader(Reader):
 
     def _begin(self, engine: str) -> None:
         if not self._aide:
-            self._run = self.manager.begin(engine)
+            self._run = self.manager.begin(engine, self._pid)
             self._ticked = b""
             self._reset()
 
@@ -249,13 +253,15 @@ class DebugReader(Reader):
         if message.startswith(b"Failed to send task "):
             task = self._run.task(int(message.split()[4]))
             if task.state != "running" or task.worker is not link.worker:
-                self._run.dispatch(task, link.worker)
-            task.problem = "input missing"
+                self._dispatch(link, task)
+            link.unsent, task.problem = task, "input missing"
         elif message.startswith(b"Failed to read"):
             link.notice = link.notice or "its connection broke"
         elif message.startswith(b"Removing"):
             link.notice = decode(message[match.end() :]).lstrip(": ")[:200]
         elif message.endswith(b" removed"):
+            if link.unsent and link.unsent.state not in OUTCOMES and link.notice not in _ORDERLY:
+                link.unsent.problem, link.notice = "", link.notice or "a task could not be sent to it"
             self._run.leave(link.worker, link.notice or "no reason is logged", lost=link.notice not in _ORDERLY)
             self._gone.add(match[2])
             del self._links[match[0][:-1]]
@@ -296,12 +302,14 @@ class DebugReader(Reader):
 
     def on_task(self, link: _Link, words: list[bytes]) -> None:
         self._tick()
-        run = self._run
-        link.sending = task = run.task(int(words[0]))
+        link.sending = self._run.task(int(words[0]))
         if not self._aide:
-            link.worker.transfer_s = 0.0 if link.sending_since is None else run.now - link.sending_since
-            link.sending_since, link.missing_output = None, False
-            run.dispatch(task, link.worker)
+            self._dispatch(link, link.sending)
+
+    def _dispatch(self, link: _Link, task: Task) -> None:
+        link.worker.transfer_s = 0.0 if link.sending_since is None else self._run.now - link.sending_since
+        link.sending_since, link.unsent, link.missing_output = None, None, False
+        self._run.dispatch(task, link.worker)
 
     def on_command(self, link: _Link, words: list[bytes]) -> None:
         self._command_of = link.sending or True

@@ -84,7 +84,7 @@ def _file_cells(worker: Worker, popular: Sequence[bytes], gap: str) -> Line:
 
 
 def _arrow(run: Run, worker: Worker) -> str:
-    return ("◀", "▶")[not run.talking[1]] if run.talking and run.talking[0] is worker and worker.left is None else ""
+    return ("←", "→")[not run.talking[1]] if run.talking and run.talking[0] is worker and worker.left is None else ""
 
 
 def _card_height(worker: Worker) -> int:
@@ -113,7 +113,7 @@ def _card(run: Run, worker: Worker, popular: Sequence[bytes], selected: bool) ->
                 f" #{task.id}" if index == 0 or cores[index - 1] is not task else " ''",
             )
             rows.append([(f"{mark} {pad(task.name, max(1, inner - 2 - len(number)))}{number}", style)])
-    foot = {"◀": "◀ from manager", "▶": "▶ to manager"}.get(arrow) or (
+    foot = {"←": "← from manager", "→": "→ to manager"}.get(arrow) or (
         f"+{len(cores) - _MOST_CORE_ROWS} cores" if len(cores) > _MOST_CORE_ROWS else ""
     )
     return [
@@ -243,7 +243,7 @@ class GridView(View[Run]):
             ("↑ red", "its task has finished, but has not been fetched"),
             ("·", "an idle core"),
             ("a b c", "the most mentioned files, each in its own place; a blank is missing there. +N counts the rest"),
-            ("◀ ▶ yellow", "the manager's last message went to, or came from, this worker"),
+            ("← → yellow", "the manager's last message went to, or came from, this worker"),
             ("● ○ × -", "a cell per worker: all cores in use, some in use, lost, or left"),
         ]
 

@@ -10,7 +10,8 @@ from bftop.errors import Failure
 from bftop.replay.kind import Track
 from bftop.replay.lines import head_lines
 from bftop.replay.source import Source
-from bftop.workqueue import debug, performance, prefix, transactions
+from bftop.workqueue import debug, performance, prefix, transactions, zones
+from bftop.workqueue.joint import Joint, JointReader
 from bftop.workqueue.model import Manager, Reader
 
 _NOT_MANAGERS = re.compile(rb"(?:work_queue|vine)_(worker|factory|pool)")
@@ -18,11 +19,8 @@ _WORKER_TALK = re.compile(rb"(?:wq|vine): (?:rx from|tx to) (?:master|manager):|
 _MANAGER_TALK = re.compile(
     rb"(?:wq|vine): (?:rx from|tx to) \S+ \(|(?:wq|vine): (?:Work Queue is listening|manager start)"
 )
-_DISPATCH = re.compile(rb"(?m)^(.{22}).*: tx to \S+ \S+ task (\d+)\s*$")
-_ZONE_STEP_S = 900
 # The debug log drops fractions of a hundredth; this keeps its lines after their transactions.
 _DEBUG_LAG_S = 0.0101
-_SEARCHED_BYTES = 256 << 20
 
 
 def dialect_of(source: Source) -> str | None:
@@ -46,51 +44,48 @@ def dialect_of(source: Source) -> str | None:
 
 
 def _with_rotated_parts(sources: Sequence[Source]) -> Iterator[Source]:
-    by_path = {source.path: source for source in sources}
+    by_name = {source.unpacked_path.lower(): source for source in sources}
     for source in sources:
-        if not (source.path.lower().endswith(".old") and source.path[:-4] in by_path):
-            earlier = by_path.get(source.path + ".old") or by_path.get(source.path + ".OLD")
+        name = source.unpacked_path.lower()
+        if not (name.endswith(".old") and name[:-4] in by_name):
+            earlier = by_name.get(name + ".old")
             yield source.after(earlier) if earlier and not earlier.is_pipe else source
 
 
-def _first_debug_line(source: Source) -> tuple[bytes, float] | None:
-    stamp = prefix.DebugStamp()
-    for line in head_lines(source.head):
-        if (time := stamp(line)) is not None and (match := prefix.PREFIX.match(line)):
-            return match[3], time
-    return None
+def _pairs(records: list[Source], talks: list[Source]) -> dict[Source, tuple[Source, float]]:
+    """For each transactions log that has one: its debug log, and that log's zone."""
+    found = {}
+    talks = list(talks)
+    for record in records:
+        offsets = ((talk, offset) for talk in talks if (offset := zones.measured(talk, record)) is not None)
+        if pair := next(offsets, None):
+            found[record] = pair
+            talks.remove(pair[0])
+    if len(talks) == 1 == len(left := [record for record in records if record not in found]):
+        found[left[0]] = (talks[0], zones.assumed(talks[0]))
+    return found
 
 
-def _dispatch_time(source: Source, task: bytes) -> float | None:
-    wanted = re.compile(rb"(?m)^\s*(\d{15,17}) +\d+ +TASK +%b +RUNNING " % task)
-    copy, offset = source.reopened(), 0
-    while offset < _SEARCHED_BYTES and len(data := copy.read(offset, 1 << 20)) > 100:
-        if match := wanted.search(data):
-            return int(match[1]) / 1e6
-        offset += len(data) - 100
-    return None
-
-
-def _zone_offset(talk: Source, record: Source) -> float | None:
-    """What makes the debug log's zoneless times the transactions log's; None if they are not of one manager."""
-    first, start = _first_debug_line(talk), transactions.RECORD.search(record.head)
-    if first is None or start is None or talk.is_pipe or record.is_pipe:
-        return None
-    pairs: list[tuple[float | None, float]] = [(int(start[1]) / 1e6, first[1])] if first[0] == start[2] else []
-    if (dispatch := _DISPATCH.search(talk.head)) and (time := prefix.time_or_none(dispatch[1])) is not None:
-        pairs.insert(0, (_dispatch_time(record, dispatch[2]), time))
-    for index, (exact, local) in enumerate(pairs):
-        offset = round(((exact or 0.0) - local) / _ZONE_STEP_S) * _ZONE_STEP_S
-        if exact and abs(offset) <= 50400 and (abs(exact - local - offset) < 60 or (index or not dispatch)):
-            return offset + _DEBUG_LAG_S
-    return None
+def _detailed(records: list[Source], talks: list[Source], keeps_history: bool) -> Iterator[tuple[Track, Reader]]:
+    pairs = _pairs(records, talks)
+    for record in records:
+        track = Track(record, transactions.stamp_of)
+        engine = "TaskVine" if re.search(rb"MANAGER (?:\d+|manager_pid) START| READY ", record.head) else "Work Queue"
+        if record in pairs:
+            talk, offset = pairs[record]
+            joint = Joint(engine=engine, keeps_history=keeps_history, logs_transfers=b"TRANSFER" in record.head)
+            yield track, JointReader(joint, is_debug=False)
+            yield Track(talk, prefix.DebugStamp(offset + _DEBUG_LAG_S)), JointReader(joint, is_debug=True)
+        else:
+            yield track, transactions.TransactionsReader(Manager(keeps_history=keeps_history), engine=engine)
+    paired = {talk for talk, _ in pairs.values()}
+    for talk in talks:
+        if talk not in paired:
+            yield Track(talk, prefix.DebugStamp()), debug.DebugReader(Manager(keeps_history=keeps_history))
 
 
 def arrange(sources: Sequence[Source], *, keeps_history: bool) -> tuple[list[Track], list[Reader], list[str]]:
-    """The tracks, a reader for each, and notes on logs that were left out.
-
-    Where a run has several logs, the transactions log is believed, and the debug log adds names and files.
-    """
+    """The tracks, a reader for each, and notes on logs that were left out."""
     folders: dict[str, dict[str, list[Source]]] = {}
     for source in _with_rotated_parts(sources):
         folder = folders.setdefault(os.path.dirname(os.path.abspath(source.path)), {})
@@ -98,33 +93,12 @@ def arrange(sources: Sequence[Source], *, keeps_history: bool) -> tuple[list[Tra
     pairs: list[tuple[Track, Reader]] = []
     notes = []
     for folder in folders.values():
-        talks, records = folder.get("debug", []), folder.get("transactions", [])
-        detailed = len(talks) + len(records)
-        for record in records:
-            manager = Manager(keeps_history=keeps_history)
-            offsets = ((talk, offset) for talk in talks if (offset := _zone_offset(talk, record)) is not None)
-            aide = next(offsets, None)
-            engine = (
-                "TaskVine" if re.search(rb"MANAGER (?:\d+|manager_pid) START| READY ", record.head) else "Work Queue"
-            )
-            reader = transactions.TransactionsReader(manager, engine=engine, aided=aide is not None)
-            pairs.append((Track(record, transactions.stamp_of), reader))
-            if aide:
-                talks.remove(aide[0])
-                helper = debug.DebugReader(manager, aide=True, counts_bytes=b"TRANSFER" not in record.head)
-                pairs.append((Track(aide[0], prefix.DebugStamp(aide[1])), helper))
-        pairs += [
-            (Track(talk, prefix.DebugStamp()), debug.DebugReader(Manager(keeps_history=keeps_history)))
-            for talk in talks
-        ]
+        detailed = list(_detailed(folder.get("transactions", []), folder.get("debug", []), keeps_history))
         counters = folder.get("performance", [])
-        if detailed and len(counters) > detailed:
+        if detailed and len(counters) > len(detailed):
             notes.append("performance logs beside more detailed logs are not read")
-        for source in [] if detailed else counters:
-            pairs.append(
-                (
-                    Track(source, transactions.stamp_of),
-                    performance.PerformanceReader(Manager(keeps_history=keeps_history)),
-                )
-            )
+        pairs += detailed or [
+            (Track(source, transactions.stamp_of), performance.PerformanceReader(Manager(keeps_history=keeps_history)))
+            for source in counters
+        ]
     return [track for track, _ in pairs], [reader for _, reader in pairs], notes

@@ -23,11 +23,18 @@ class Manager:
         self.runs: list[Run] = []
         self.notes: dict[str, None] = {}
 
-    def begin(self, engine: str) -> Run:
+    def believed(self) -> list[Run]:
+        return [run for run in self.runs if run.start is not None]
+
+    def current(self) -> Run | None:
+        return self.runs[-1] if self.runs else None
+
+    def begin(self, engine: str, pid: bytes = b"") -> Run:
         if len(self.runs) >= MOST_RUNS:
             del self.runs[0]
             self.notes[f"only the last {MOST_RUNS:,} runs are kept"] = None
         self.runs.append(Run(engine, keeps_history=self.keeps_history))
+        self.runs[-1].pid = pid
         return self.runs[-1]
 
 
@@ -53,17 +60,17 @@ class Cluster(Fold):
 
     @property
     def runs(self) -> list[Run]:
-        runs = [run for manager in self._managers for run in manager.runs if run.start is not None]
+        runs = [run for manager in self._managers for run in manager.believed()]
         return sorted(runs, key=lambda run: run.start or 0.0) if len(self._managers) > 1 else runs
 
     @property
     def current(self) -> Run | None:
-        return self._latest.runs[-1] if self._latest.runs else None
+        return self._latest.current()
 
     def feed(self, track: int, records: list[bytes], now: float | None) -> None:
         reader = self._readers[track]
         self.skipped += reader.feed(records, now)
-        if reader.manager.runs:
+        if reader.manager is not self._latest and reader.manager.current():
             self._latest = reader.manager
 
     def notes(self) -> list[str]:

@@ -116,6 +116,10 @@ class Worker:
     def name(self) -> str:
         return self.host or self.address
 
+    @property
+    def machine(self) -> str:
+        return self.host or self.address.rpartition(":")[0] or self.address
+
 
 class Files:
     """How often each file is mentioned. The leaders are kept up to date at a cost that does not grow."""

@@ -18,6 +18,7 @@ _LEFT_SHOWN = 200
 class Run:
     def __init__(self, engine: str, *, keeps_history: bool) -> None:
         self.engine = engine
+        self.pid = b""
         self.keeps_history = keeps_history
         self.start: float | None = None
         self.now = 0.0

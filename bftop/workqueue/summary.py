@@ -111,7 +111,7 @@ def figures(run: Run) -> dict[str, Any]:
         ],
         "failures_by_executable": dict(Counter(task.name for task in failed).most_common()),
         "failures_by_host": dict(
-            Counter(task.worker.name if task.worker else "no worker" for task in failed).most_common()
+            Counter(task.worker.machine if task.worker else "no worker" for task in failed).most_common()
         ),
     }
 
@@ -161,7 +161,7 @@ def report(run: Run, zone: Zone, shift: float = 0.0) -> list[Line]:
     ]
     lost = [
         (
-            row["host"] or row["worker"],
+            f"{row['host']} ({row['worker']})" if row["host"] else row["worker"],
             units.clock(row["time"] - shift, zone),
             str(len(row["tasks"])),
             units.duration(round(row["core_s"], 1)),

@@ -32,10 +32,10 @@ def stamp_of(line: bytes) -> float | None:
 
 
 class TransactionsReader(Reader):
-    def __init__(self, manager: Manager, *, engine: str, aided: bool) -> None:
+    def __init__(self, manager: Manager, *, engine: str) -> None:
         super().__init__(manager)
-        self._aided = aided
-        self._tracks_files = manager.keeps_history and not aided
+        self.aided_run: Run | None = None
+        """One whose files and exit codes come from a debug log."""
         self._run = Run(engine, keeps_history=False)
         self._pid = b""
         self._by_id: dict[bytes, Worker] = {}
@@ -43,6 +43,10 @@ class TransactionsReader(Reader):
         """Work Queue names a task's inputs before it names the worker."""
         self._input_s = 0.0
         self._uncached: dict[int, list[bytes]] = {}
+
+    @property
+    def _tracks_files(self) -> bool:
+        return self._run.keeps_history and self._run is not self.aided_run
 
     def feed(self, lines: list[bytes], now: float | None) -> int:
         skipped = 0
@@ -72,7 +76,7 @@ class TransactionsReader(Reader):
 
     def _begin(self, words: list[bytes], starts: bool) -> None:
         engine = self._run.engine if not starts else "Work Queue" if words[3] == b"START" else "TaskVine"
-        self._run, self._pid = self.manager.begin(engine), words[1]
+        self._run, self._pid = self.manager.begin(engine, words[1]), words[1]
         self._run.began_late, self._run.logs_queue = not starts, True
         self._by_id, self._inputs, self._uncached = {}, [], {}
 
@@ -125,7 +129,7 @@ class TransactionsReader(Reader):
         if len(words) > 6 and not words[6].startswith(b"{"):
             code = int(words[6])
             task.exit_code = None if result.startswith(_NEVER_RAN) or (code == -1 and result != b"SUCCESS") else code
-        elif not self._aided:
+        elif self._run is not self.aided_run:
             self.manager.notes["where the log has no exit codes, a task that ran counts as succeeded"] = None
         if result != b"SUCCESS":
             task.problem = re.sub("miss$", "missing", decode(result[:40]).lower().replace("_", " "))
