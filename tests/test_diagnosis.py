@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from trees import CAPTURES, PERF, capture_updates, cold_look, findings_over, sample_of, update_of
 
+from bftop.bifrost.model import Fleet
 from bftop.bifrost.report import snapshot_of
 from bftop.bifrost.sample import Core, Host
 from bftop.demos.simulation import SimulatedPipeline, Stage, updates
@@ -218,3 +219,75 @@ def test_sharing_a_core_matters_only_when_it_is_saturated(second_core, load, fou
         findings_over(update_of(time, sample_of(files), host=host) for time in range(6))[0][-1]
         == [("shared_core", "A")] * found
     )
+
+
+def silent_capture(stops_at, time_out, times):
+    """Real Bifrost goes on writing at each time-out, and at the first two hands on what it had buffered."""
+    for time in times:
+        waits = max(0, (time - stops_at) // time_out)
+        written, good = (
+            min(time, stops_at + waits * time_out),
+            round(1000 * min(time, stops_at)) + 7 * int(min(waits, 2)),
+        )
+        files = wiring("rx", (), "r") | wiring("Work", "r") | {"rx/sizes": (0, "nsrc : 16\n")}
+        files["rx/stats"] = (written, f"ngood_bytes : {good}\nnmissing_bytes : 0\n")
+        files["rx/perf"] = perf(written, -1, 0, time_out if waits else 0.1)
+        files["Work/perf"] = perf(min(time, stops_at + min(waits, 2) * time_out), time_out if waits else 0.09, -1, 0.01)
+        yield update_of(time, sample_of(files))
+
+
+@pytest.mark.parametrize("time_out", [0.1, 0.5, 1, 2, 5, 10])
+@pytest.mark.parametrize("stops_at", [8.05, 8.4, 8.9])
+def test_a_capture_that_falls_silent_is_one_outage_whatever_its_time_out(stops_at, time_out):
+    seen, _ = findings_over(silent_capture(stops_at, time_out, range(1, 45)))
+    assert [found for found, _ in groupby(seen)] == [[], [("no_data", "rx")]]
+
+
+def test_an_outage_ends_when_packets_flow_again():
+    seen, _ = findings_over(capture([(1000 * (min(time, 4) + max(0, time - 12)), 0) for time in range(20)]))
+    assert [found for found, _ in groupby(seen)] == [[], [("no_data", "rx")], []]
+
+
+def test_a_hiccup_before_a_stall_does_not_shift_the_blame():
+    pipeline = chain(lambda _: 0.1, lambda _: 0.02, lambda time: math.inf if time > 5 else 0.05)
+    samples = list(updates([pipeline], range(1, 20), measured=False))
+    for missed in samples[3:5]:
+        missed.sample.pipelines[0].files["B1/perf"] = samples[2].sample.pipelines[0].files["B1/perf"]
+    assert findings_over(samples)[0][-1] == [("stalled", "B2")]
+
+
+@pytest.mark.parametrize("measured", [True, False])
+def test_a_slow_first_gulp_is_no_critical(measured):
+    pipeline = chain(lambda _: 0.1, lambda _: 0.01, lambda _: 10, depth=4)
+    seen, _ = findings_over(updates([pipeline], range(1, 40), measured=measured))
+    assert {finding for found in seen for finding in found} == {("bottleneck", "B2")}
+
+
+def test_a_reader_that_never_finishes_a_gulp_is_named():
+    for measured, evidence in ((True, "held by B1"), (False, "or it waits for B1")):
+        _, host = findings_over(updates([chain(lambda _: 0.1, lambda _: math.inf)], range(1, 16), measured=measured))
+        assert evidence in messages(host) and "readers are waiting" not in messages(host)
+
+
+def test_loss_at_the_critical_threshold_does_not_flap():
+    missing = [100 * time + 15 * (time % 4 == 1) - 15 * (time % 4 == 3) for time in range(40)]
+    fleet = Fleet()
+    statuses = [fleet.update(each).status for each in capture([(1000 * at - n, n) for at, n in enumerate(missing)])]
+    assert set(statuses[5:]) == {"critical"}
+
+
+@pytest.mark.parametrize(("state", "found"), [("waiting", []), ("running", [("stalled", "Corr")])])
+def test_a_block_that_says_it_is_waiting_is_not_stalled(state, found):
+    graph = wiring("Gen", (), "r") | wiring("Corr", "r") | {"Corr/perf": perf(1, 0.05, -1, 0.05)}
+    graph["Corr/stats"] = (1, f"state : {state}\n")
+    looks = (update_of(time, sample_of(graph | {"Gen/perf": perf(time, -1, 0, 0.1)})) for time in range(1, 10))
+    assert findings_over(looks)[0][-1] == found
+
+
+@pytest.mark.parametrize(
+    "text", [perf(0, "nan", 0, 0.1)[1], perf(0, "n/a", 0, 0.1)[1], perf(0, 0, "inf", 0.1)[1], "process_time : 0.1\n"]
+)
+def test_unreadable_timings_give_no_shares(text):
+    _, host = findings_over([update_of(0, sample_of({"B/perf": (0, text)}))])
+    block = snapshot_of(host).pipelines[0].blocks[0]
+    assert (block.process_s, block.busy, block.starved, block.blocked) == (0.1, None, None, None)

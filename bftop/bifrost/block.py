@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ HISTORY = 120
 _TIMINGS = ("acquire_time", "reserve_time", "process_time")
 _LONGEST_GULP_S = 1e7
 _SLOWEST_PACE_S = 15.0
+_CAPTURE_BUFFERS = 2
 _CAPTURES = ("udp_capture", "udp_verbs_capture", "udp_sniffer", "disk_reader")
 _SENDERS = ("udp_transmit", "udp_verbs_transmit", "disk_writer")
 
@@ -36,14 +38,23 @@ class Packets:
         self.readings: list[Counters] = []
         self.moved_at: float | None = None
         """When the counters were last seen to rise."""
+        self.moved_after = 0.0
+        """The reading before that one. They rose at some time between the two."""
         self.first_at = 0.0
         self.flow_period = 0.0
         """The gulp period while data flowed; a silent capture's is just its socket's time-out."""
         self.silent = False
+        self._doubted_rises = 0
         self.rate_history: list[float | None] = []
         self.loss_history: list[float | None] = []
 
-    def add(self, counters: Counters) -> None:
+    @property
+    def is_unfed(self) -> bool:
+        """It has written its counters since they last rose, so it waits for packets and not for room."""
+        return (len(self.readings) > 1 or self._doubted_rises > 0) and self.readings[-1].time > (self.moved_at or 0.0)
+
+    def add(self, counters: Counters, *, doubt: int = 0) -> None:
+        """The first `doubt` rises in a row do not count as a flow."""
         last = self.readings[-1] if self.readings else None
         if last is None:
             self.first_at = counters.time
@@ -53,11 +64,15 @@ class Packets:
             new is not None and old is not None and new < old for new, old in zip(counters[1:], last[1:], strict=True)
         ):
             # The block was made again, as on retuning: a new baseline.
-            self.readings, self.moved_at = [], counters.time
+            self.readings, self.moved_at, self.moved_after = [], counters.time, last.time
         elif (counters.good_bytes, counters.packets) != (last.good_bytes, last.packets):
             if self.silent and self.receives:
                 self.readings = []
-            self.moved_at = counters.time
+            self._doubted_rises = self._doubted_rises + 1 if self._doubted_rises < doubt else 0
+            if not self._doubted_rises:
+                self.moved_at, self.moved_after = counters.time, last.time
+        else:
+            self._doubted_rises = 0
         self.readings.append(counters)
         while len(self.readings) > 2 and self.readings[1].time <= counters.time - PACKET_WINDOW_S:
             del self.readings[0]
@@ -105,6 +120,8 @@ class Block:
         self.acquire: float | None = None
         self.reserve: float | None = None
         self.process: float | None = None
+        self.garbled = False
+        """A timing that is None could not be read; otherwise it does not apply."""
         self.updated: float | None = None
         """When `perf` was written; None for a block that has no timings."""
         self.gulp = 0.0
@@ -139,6 +156,12 @@ class Block:
         """Time between updates. Integrating blocks write less often than their timings add up to."""
         return max(self.gulp, self.longest_wait)
 
+    @property
+    def usual_period(self) -> float:
+        """The period without one earlier hiccup."""
+        waits = [gulp[4] for gulp in self._window]
+        return max(self.gulp, *waits[-1:], *sorted(waits)[-2:-1], 0.0)
+
     def read_timings(self, point: Point, previous_sample: float) -> None:
         words = point[1].split()
         try:
@@ -156,8 +179,12 @@ class Block:
             named = 3 - values.count("")
             if not named or named < self._timings_named:
                 return  # Cut short: no news.
-            acquire, reserve, process = (-1.0 if isinstance(value, str) else float(value) for value in values)
+            acquire, reserve, process = (
+                float(value) if not isinstance(value, str) else -1.0 if value == "" and named > 1 else math.nan
+                for value in values
+            )
         self._timings_named = named
+        self.garbled = not abs(acquire) + abs(reserve) + abs(process) < _LONGEST_GULP_S
         self.acquire = acquire if 0.0 <= acquire < _LONGEST_GULP_S else None
         self.reserve = reserve if 0.0 <= reserve < _LONGEST_GULP_S else None
         self.process = process if 0.0 <= process < _LONGEST_GULP_S else None
@@ -178,6 +205,8 @@ class Block:
         self.updated = written
         while window and window[0][0] < oldest:
             del window[0]
+        if self.garbled:
+            acquire = reserve = process = 0.0
         gulp, longest = (written, acquire, reserve, process, waited), waited
         for _, old_acquire, old_reserve, old_process, old_waited in window:
             acquire += old_acquire
@@ -188,7 +217,7 @@ class Block:
         window.append(gulp)
         self.longest_wait = longest
         total = acquire + reserve + process
-        if total > 0.0 and self.process is not None:
+        if total > 0.0 and self.process is not None and not self.garbled:
             self.busy, self.starved, self.blocked = process / total, acquire / total, reserve / total
         else:
             self.busy = self.starved = self.blocked = None
@@ -205,7 +234,8 @@ class Block:
             self.find_direction()
         elif self.packets.readings and counters.count(None) > self.packets.readings[-1].count(None):
             return  # Cut short: no news.
-        self.packets.add(counters)
+        # When packets stop, each time-out of the socket flushes one of the capture's buffers into the counters.
+        self.packets.add(counters, doubt=_CAPTURE_BUFFERS if self.state == "no_data" else 0)
         if self.packets.moved_at == counters.time:
             self.packets.flow_period = min(self.gulp, self.packets.flow_period * 2 or self.gulp)
 

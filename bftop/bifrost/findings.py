@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,6 +25,7 @@ KINDS = (
 
 _CONFIRM_S = 2.0
 _CLEAR_S = 3.0
+_CRITICAL_S = 10.0
 # These rest on shares that one odd gulp can move. The others have already waited out a limit.
 _NEEDS_CONFIRMING = ("bottleneck", "packet_loss", "ring_filling", "shared_core", "logs_gone")
 _OVERRULING = ("exited", "logs_gone", "stalled", "no_data", "ring_full")
@@ -58,6 +60,7 @@ class _Tracked:
     last_seen: float
     sightings: int = 0
     raised: bool = False
+    critical_at: float = -math.inf
 
 
 class Tracker:
@@ -72,7 +75,13 @@ class Tracker:
         present = {candidate.key for candidate in candidates}
         for candidate in candidates:
             tracked = self._tracked.setdefault(candidate.key, _Tracked(candidate._replace(since=now), now))
-            tracked.finding = candidate._replace(since=min(now, tracked.finding.since))
+            if candidate.severity == "critical":
+                tracked.critical_at = now
+            stays_critical = (
+                tracked.raised and candidate.kind == "packet_loss" and now - tracked.critical_at < _CRITICAL_S
+            )
+            severity = "critical" if stays_critical else candidate.severity
+            tracked.finding = candidate._replace(severity=severity, since=min(now, tracked.finding.since))
             tracked.last_seen = now
             tracked.sightings += 1
             lasted = now - tracked.finding.since

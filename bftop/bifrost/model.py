@@ -55,6 +55,15 @@ class HostState:
     def status(self) -> str:
         return "unknown" if self.problem else worst(finding for _, finding in self.findings)
 
+    @property
+    def is_undecided(self) -> bool:
+        """Whether a few more samples may bring a finding, as when a capture has shown neither a rate nor a silence."""
+        return any(pipeline.undecided for pipeline in self.pipelines.values()) or any(
+            block.packets and block.is_capture and not block.packets.silent and block.packets.moved_at is None
+            for pipeline in self.pipelines.values()
+            for block in pipeline.special
+        )
+
     def lose(self, problem: str, now: float) -> None:
         self.problem, self.time, self.session, self.info = problem, now, None, Host(self.name)
         self.pipelines, self._trackers, self.core_history = {}, {}, {}

@@ -25,6 +25,8 @@ class Pipeline:
         self.blocks: dict[str, Block] = {}
         self.rings: dict[str, Ring] = {}
         self.overdue: list[Block] = []
+        self.undecided = False
+        """A block has stopped, and the next few seconds will show why."""
         self.special: list[Block] = []
         """Blocks with packet or error counters."""
         self.findings: list[Finding] = []
@@ -128,7 +130,7 @@ class Pipeline:
         return min(packets.first_at, max(readers, default=packets.first_at))
 
     def _judge_blocks(self, now: float, limits: Limits) -> None:
-        self.overdue = []
+        self.overdue, self.undecided = [], False
         exited, fresh_after = self.exited, now - limits.stall_s
         for block in self.blocks.values():
             progress = block.updated if block.packets is None else self.last_progress(block)

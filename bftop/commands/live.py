@@ -22,6 +22,9 @@ from bftop.outputs import console
 from bftop.panels.dashboard import Dashboard
 from bftop.panels.text import to_ascii
 
+LONGEST_LOOK_S = 12.0
+"""Long enough for the slowest gulps in use."""
+
 
 def run(options: Options) -> int:
     batch = not options.given.isdisjoint(("--once", "--count", "--json", "--check", "--dot", "--prometheus"))
@@ -101,6 +104,15 @@ def _rounds(monitor: Monitor) -> Iterator[None]:
             yield
 
 
+def _one_look(monitor: Monitor) -> Iterator[None]:
+    """Yields once: after one round, or later while that would give a false all-clear."""
+    deadline = time.monotonic() + LONGEST_LOOK_S
+    for _ in _rounds(monitor):
+        if time.monotonic() > deadline or not any(host.is_undecided for host in monitor.fleet.hosts.values()):
+            yield
+            return
+
+
 def _samples(monitor: Monitor, count: int | None) -> Iterator[HostState]:
     """Each host's next `count` samples, as they come."""
     taken = dict.fromkeys(monitor.source.hosts, 0)
@@ -129,10 +141,11 @@ def _print(options: Options, monitor: Monitor, dashboard: Dashboard) -> None:
         from bftop.bifrost.report import snapshot_of
         from bftop.outputs.structured import print_json
 
-        for host in _samples(monitor, count):
+        looked = (monitor.fleet.hosts[name] for _ in _one_look(monitor) for name in monitor.source.hosts)
+        for host in looked if options.once else _samples(monitor, count):
             print_json(snapshot_of(host))
     else:
-        for number, _ in enumerate(_rounds(monitor), 1):
+        for number, _ in enumerate(_one_look(monitor) if options.once else _rounds(monitor), 1):
             if options.dot:
                 from bftop.outputs.dot import graph
 
@@ -148,10 +161,8 @@ def _print(options: Options, monitor: Monitor, dashboard: Dashboard) -> None:
 def _check(options: Options, monitor: Monitor) -> int:
     from bftop.outputs import check
 
-    deadline = time.monotonic() + check.LONGEST_S
-    for _ in _rounds(monitor):
-        if time.monotonic() > deadline or not any(map(check.is_undecided, monitor.fleet.hosts.values())):
-            break
+    for _ in _one_look(monitor):
+        pass
     status, lines = check.report(monitor.fleet, options.expect, Limits(**options.limits), name_hosts=bool(options.host))
     with contextlib.suppress(BrokenPipeError):
         os.write(1, "".join(f"{to_ascii(line)}\n" for line in lines).encode())

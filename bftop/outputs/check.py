@@ -10,20 +10,8 @@ from bftop.bifrost.sample import Limits
 from bftop.panels import units
 from bftop.panels.text import clean
 
-LONGEST_S = 12.0
-"""How long a check waits for a capture with slow gulps to give a rate."""
-
 _STATUSES = {"ok": 0, "warning": 1, "critical": 2, "unknown": 3}
 _WORST_FIRST = ("critical", "unknown", "warning")
-
-
-def is_undecided(host: HostState) -> bool:
-    """Whether a capture has given neither a rate nor a silence yet."""
-    return any(
-        block.packets and block.is_capture and not block.packets.silent and block.packets.moved_at is None
-        for pipeline in host.pipelines.values()
-        for block in pipeline.special
-    )
 
 
 def _running(host: HostState) -> int:

@@ -39,6 +39,8 @@ def _cause(pipeline: Pipeline, capture: Block, loss: float, limits: Limits) -> s
         return f": its ring is full because of {(pressure.culprit(pipeline, holder) or holder).short_name}"
     sources = capture.sources or 0
     silent = round(loss * sources)
-    if 0 < silent < sources and abs(loss * sources - silent) <= _MATCH:
+    # A loss that is rising passes through every share on its way.
+    steady = capture.packets is not None and abs((capture.packets.loss(2) or 0.0) - loss) * sources < 0.5
+    if steady and 0 < silent < sources and abs(loss * sources - silent) <= _MATCH:
         return f", as if {silent} of {sources} sources {'is' if silent == 1 else 'are'} silent"
     return ""

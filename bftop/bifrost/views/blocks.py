@@ -21,7 +21,7 @@ _SORT_KEYS = {"b": "block", "c": "core", "t": "total", "a": "acquire", "p": "pro
 
 def _timing(block: Block, seconds: float | None) -> Span:
     if seconds is None:
-        return units.ABSENT, DIM
+        return units.UNKNOWN if block.garbled else units.ABSENT, DIM
     return units.duration(seconds), DIM if block.overdue else PLAIN
 
 

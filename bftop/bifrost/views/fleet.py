@@ -24,8 +24,8 @@ def all_well(host: HostState) -> str:
     name = block.short_name + f" in {pipeline.label}" * (len(host.pipelines) > 1)
     if block.state == "busy":
         lossy = any(pipeline.rings[key].lossy for key in block.inputs)
-        risk = "it reads without a guarantee and may be losing data" if lossy else "nothing waits on it"
-        return f"{name} has little headroom: {units.percent(block.busy)} busy; {risk}"
+        risk = "; it reads without a guarantee and may be losing data" * lossy
+        return f"{name} has little headroom: {units.percent(block.busy)} busy{risk}"
     return f"{name} has the least headroom: {units.percent(block.busy)} busy"
 
 
