@@ -9,15 +9,9 @@ from common import Skipped
 
 
 def shown(value, unit):
-    return (
-        ""
-        if value is None
-        else f"{value:.0f}{unit}"
-        if value >= 100
-        else f"{value:.2g}{unit}"
-        if value < 1
-        else f"{value:.3g}{unit}"
-    )
+    if value is None:
+        return ""
+    return f"{value:.0f}{unit}" if value >= 100 else f"{value:.3g}{unit}"
 
 
 def main(names):
