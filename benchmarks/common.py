@@ -3,10 +3,13 @@
 import contextlib
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,21 +52,42 @@ def bifrost_python():
     return peer("BIFROST_PYTHON", "a Python that can import Bifrost, with its telemetry off")
 
 
-def cost(command, repeats=3):
-    """The least of a few runs. GNU time would do; this needs no other program."""
+def cost(command):
+    """One run, on the core that all such runs share. GNU time would do; this needs no other program."""
     # A child starts with its parent's peak memory, so a fresh small process does the forking.
     probe = (
         "import os, sys\n"
+        "os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])\n"
         "quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]\n"
         "pid = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet)\n"
         "_, status, use = os.wait4(pid, 0)\n"
         "print(use.ru_utime + use.ru_stime, use.ru_maxrss * 1024 / 1e6); sys.exit(status != 0)"
     )
-    runs = [
-        subprocess.run([sys.executable, "-S", "-c", probe, *map(str, command)], capture_output=True, check=True)
-        for _ in range(repeats)
-    ]
-    return min(Cost(*map(float, run.stdout.split())) for run in runs)
+    run = subprocess.run([sys.executable, "-S", "-c", probe, *map(str, command)], capture_output=True, check=True)
+    return Cost(*map(float, run.stdout.split()))
+
+
+def side_by_side(*commands, seconds=20):
+    """The mean cost of each command, when all are repeated at once on one core.
+
+    A shared machine's speed can halve from one minute to the next. Commands that share a core see the same speed.
+    """
+    runs, deadline, failed = [[] for _ in commands], time.monotonic() + seconds, threading.Event()
+
+    def repeat(command, costs):
+        try:
+            while not failed.is_set() and not (all(runs) and time.monotonic() > deadline):
+                spent = cost(command)
+                # A run that outlasts the others had the core to itself for a time.
+                if not (all(runs) and time.monotonic() > deadline):
+                    costs.append(spent)
+        except BaseException:
+            failed.set()
+            raise
+
+    with ThreadPoolExecutor(len(commands)) as pool:
+        list(pool.map(repeat, commands, runs))
+    return [Cost(*map(statistics.mean, zip(*costs, strict=True))) for costs in runs]
 
 
 def on_terminal(command, until="Op", seconds=15.0):
@@ -71,8 +95,10 @@ def on_terminal(command, until="Op", seconds=15.0):
     return json.loads(subprocess.run(list(map(str, [*tool, *command])), stdout=subprocess.PIPE, check=True).stdout)
 
 
-def first_frame(command, until):
-    return min(on_terminal(command, until, 0.01)["first_frame_s"] for _ in range(3))
+def first_frame_ratio(ours, theirs, until):
+    """The median of seven alternating turns."""
+    turns = [[on_terminal(command, until, 0.01)["first_frame_s"] for command in (ours, theirs)] for _ in range(7)]
+    return statistics.median(first / second for first, second in turns)
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ import statistics
 import sys
 import time
 
-from common import BFTOP, Result, bifrost_python, first_frame, on_terminal, peer, players, running, scratch
+from common import BFTOP, Result, bifrost_python, first_frame_ratio, on_terminal, peer, players, running, scratch
 
 from bftop.bifrost.recording import frames
 
@@ -28,9 +28,9 @@ def like_top():
 
 
 def _beside_like_top(count, copies):
-    """The medians of three alternating turns."""
+    """The medians of five alternating turns."""
     turns = []
-    for _ in range(3):
+    for _ in range(5):
         with players(ROOT, count, copies):
             turns.append((on_terminal(BFTOP), on_terminal(like_top())))
     ours = {key: statistics.median(turn[0][key] for turn in turns) for key in turns[0][0]}
@@ -103,10 +103,9 @@ def fleet():
         )
         yield Result("Viewer CPU per host, 32 hosts to 4", many / few, "×", 1.2)
         long, short = (
-            first_frame([*BFTOP, "--replay", path], "Op")
-            for path in (_stretch_to_a_day(minute, minute.parent / "day"), minute)
+            [*BFTOP, "--replay", path] for path in (_stretch_to_a_day(minute, minute.parent / "day"), minute)
         )
-        yield Result("First frame, a day's recording to a minute's", long / short, "×", 1.5)
+        yield Result("First frame, a day's recording to a minute's", first_frame_ratio(long, short, "Op"), "×", 1.5)
 
 
 BENCHMARKS = [screen, recorder, fleet]

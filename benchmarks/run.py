@@ -1,11 +1,12 @@
 """Runs the benchmarks named, or all of them, and prints the table in docs/performance.md."""
 
+import compileall
 import sys
 
 import live
 import logs
 import real_bifrost
-from common import Skipped
+from common import PROJECT, Skipped
 
 
 def shown(value, unit):
@@ -15,6 +16,8 @@ def shown(value, unit):
 
 
 def main(names):
+    # As pip does. Where Python may not write bytecode, a checkout would be compiled at every start.
+    compileall.compile_dir(PROJECT / "bftop", quiet=1)
     broken = False
     print("| Measure | Reached | Limit | Aim | |\n|---|---|---|---|---|", flush=True)
     for benchmark in (*live.BENCHMARKS, *logs.BENCHMARKS, *real_bifrost.BENCHMARKS):
