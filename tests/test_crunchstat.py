@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import FIXTURES, Replay, Terminal, read_json, refusal, run, shared, summary
 
-from bftop.crunchstat import history, model, reader
+from bftop.crunchstat import columns, history, model, reader
 from bftop.crunchstat.model import Job, Origin
 from bftop.crunchstat.summary import summarise
 from bftop.demos import logs
@@ -142,6 +142,21 @@ def test_the_columnar_reader_agrees_with_the_plain_one(seed, faults, crunch2):
             + lines[at][cut + 1 :] * noise.randrange(2)
         )
     assert totals(lines) == totals(lines, bulk=False)
+
+
+@pytest.mark.parametrize(
+    "prefix", [PREFIX, *(f"2020-01-01T00:00:00.123456789Z {mark}" for mark in ("", "crunchstat: "))]
+)
+def test_regular_lines_of_each_era_take_the_columnar_path(prefix):
+    lines = [prefix + CPU.replace("12.0000", used) for used in ("12.0000", "13.0000", "12.0000")]
+    (found,), events = columns.read_columns([line.encode() for line in lines])
+    assert (found.values, events) == ([[12, 13, 12], [3, 3, 3], [8, 8, 8]], [])
+
+
+def test_the_columnar_reader_tells_interleaved_jobs_apart():
+    lines = [(PREFIX + CPU).replace("abcde", job) for job in ("abcde", "other", "abcde")]
+    (found,), _ = columns.read_columns([line.encode() for line in lines])
+    assert [job[-5:] for job, _ in found.owners] == [b"abcde", b"other", b"abcde"]
 
 
 @given(

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from bftop.crunchstat import reader
@@ -17,6 +18,8 @@ _ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 _CRUNCH1_STAMP = b"0000-00-00_00:00:00 "
 _CRUNCH2_STAMP = b"0000-00-00T00:00:00.000000000Z "
 _JOB = re.compile(reader.UUID)
+
+Column = tuple[bytes, ...]
 
 
 class Columns(NamedTuple):
@@ -85,27 +88,49 @@ def _convert(rows: list[list[bytes]], at: int) -> Columns | None:
         table[index].count(model[index]) != count for index in range(first_fixed, len(model)) if index not in numeric
     ):
         return None
-    converted = [column for index in numeric if (column := reader.numbers(table[index])) is not None]
+    converted = [column for index in numeric if (column := _numbers(table[index])) is not None]
     template = _CRUNCH1_STAMP if at == 6 else _CRUNCH2_STAMP
     if len(converted) < len(numeric) or (b" ".join(table[0]) + b" ").translate(_ZEROS) != template * count:
         return None
     earliest, latest = reader.seconds_of(min(table[0])), reader.seconds_of(max(table[0]))
-    if earliest is None or latest is None or not _has_plain_prefix(table, at):
+    if earliest is None or latest is None:
+        return None
+    owners = _owners(table) if at == 6 else None
+    if (at == 6 and owners is None) or (at == 2 and table[1][0] != b"crunchstat:"):
         return None
     fields = len(sample.values)
     dts = converted[fields] if len(model) > end else []
-    if any(not abs(sum(column)) < reader.LARGEST / 2 for column in converted) or any(0 != dt < 1e-6 for dt in set(dts)):
+    if (
+        any(not abs(sum(column)) < reader.LARGEST / 2 for column in converted)
+        or min(filter(None, dts), default=1) < 1e-6
+    ):
         return None
-    owners = list(zip(table[1], table[3], strict=True)) if at == 6 else None
     return Columns(sample.shape, owners, earliest, latest, converted[:fields], dts, converted[fields + 1 :])
 
 
-def _has_plain_prefix(table: list[tuple[bytes, ...]], at: int) -> bool:
-    if at < 6:
-        return at == 1 or table[1][0] == b"crunchstat:"
-    return (
+def _is_uniform(column: Column) -> bool:
+    return column[0] == column[-1] and column.count(column[0]) == len(column)
+
+
+def _distinct(column: Column) -> Collection[bytes]:
+    return column[:1] if _is_uniform(column) else set(column)
+
+
+def _numbers(column: Column) -> list[float] | None:
+    if _is_uniform(column):
+        return (one := reader.numbers(column[:1])) and one * len(column)
+    return reader.numbers(column)
+
+
+def _owners(table: list[Column]) -> list[tuple[bytes, bytes]] | None:
+    """Each line's job and task; None unless every prefix is a plain one."""
+    jobs, tasks = _distinct(table[1]), set(table[3])
+    if not (
         table[4][0] == b"stderr"
-        and all(map(_JOB.fullmatch, set(table[1])))
-        and all(map(bytes.isdigit, set(table[2])))
-        and all(task.isdigit() and len(task) < 10 for task in set(table[3]))
-    )
+        and all(map(_JOB.fullmatch, jobs))
+        and all(map(bytes.isdigit, (*_distinct(table[2]), *tasks)))
+        and max(map(len, tasks)) < 10
+    ):
+        return None
+    # One object for the job is hashed once, however many lines name it.
+    return list(zip(table[1] if len(jobs) > 1 else repeat(table[1][0]), table[3], strict=False))

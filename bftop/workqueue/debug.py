@@ -94,9 +94,11 @@ class DebugReader(Reader):
             elif line.startswith(process, STAMP_LENGTH) and not self._command_of:
                 previous = line
                 continue
-            elif (found := self._unfamiliar(line)) is None:
-                skipped += self._is_stray(line, previous)
-                previous = line if PREFIX.match(line) else previous
+            elif (found := self._unfamiliar(line, match := PREFIX.match(line))) is None:
+                if match:
+                    previous = line
+                else:
+                    skipped += self._is_stray(line, previous)
                 continue
             else:
                 message, tag, process = found, self._tag, self._process
@@ -119,9 +121,8 @@ class DebugReader(Reader):
         self._previous = previous
         return skipped
 
-    def _unfamiliar(self, line: bytes) -> bytes | None:
+    def _unfamiliar(self, line: bytes, match: re.Match[bytes] | None) -> bytes | None:
         """The message of a manager's line with a new tag; None for any other line."""
-        match = PREFIX.match(line)
         if match and match[1] != self._last_process:
             self._last_process, self._first_line = match[1], line
         if match and match[5] in _ENGINES:
@@ -136,7 +137,7 @@ class DebugReader(Reader):
 
     def _is_stray(self, line: bytes, previous: bytes) -> bool:
         """A line with no prefix may continue a command or an error's text, but not a protocol message."""
-        if not line.strip() or PREFIX.match(line):
+        if not line.strip():
             return False
         return not previous or bool(
             re.search(rb": (?:Task \d+ state|(?:tx to|rx from) \S+ \S+ (?!cmd |env ))", previous)
