@@ -60,6 +60,8 @@ def pipelines(*specs, seconds=300):
 
 
 def gulps(process):
+    # A signal that comes as the pipeline returns to sleep from the last one is not handled until it exits.
+    time.sleep(0.02)
     process.send_signal(signal.SIGUSR1)
     return json.loads(process.stdout.readline())
 
@@ -118,7 +120,7 @@ def fill():
         "a lossy ring has throughput and no fill"
     )
     true_rate = (counts[0] - began[0]) * (1 << 16) / (now - began[1])
-    yield Result("Measured fill, worst error while a ring fills", max(errors), " gulps", 2)
+    yield Result("Measured fill, worst error in gulps while a ring fills", max(errors), "", 2)
     yield Result("Measured throughput, worst error", max(abs(rate / true_rate - 1) for rate in rates) * 100, "%", 10)
 
 
