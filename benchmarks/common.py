@@ -74,12 +74,15 @@ def side_by_side(*commands, seconds=20):
     """
     runs, deadline, failed = [[] for _ in commands], time.monotonic() + seconds, threading.Event()
 
+    def is_over():
+        return all(runs) and time.monotonic() > deadline
+
     def repeat(command, costs):
         try:
-            while not failed.is_set() and not (all(runs) and time.monotonic() > deadline):
+            while not failed.is_set() and not is_over():
                 spent = cost(command)
                 # A run that outlasts the others had the core to itself for a time.
-                if not (all(runs) and time.monotonic() > deadline):
+                if not is_over():
                     costs.append(spent)
         except BaseException:
             failed.set()

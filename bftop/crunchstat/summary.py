@@ -17,18 +17,14 @@ _GAUGES = ("cpus", "cache", "swap", "rss")
 Row = tuple[str, str, float, float | None, float | None]
 
 
-def _tidy(value: float) -> float:
-    return int(value) if value == int(value) else round(value, 6)
-
-
 def _table(job: Job) -> list[Row]:
     rows: list[Row] = [
         (
             label,
             name,
-            _tidy(metric.highest),
-            None if metric.highest_rate is None else _tidy(metric.highest_rate),
-            None if name in _GAUGES else _tidy(math.fsum(metric.last.values())),
+            units.tidy(metric.highest),
+            None if metric.highest_rate is None else units.tidy(metric.highest_rate),
+            None if name in _GAUGES else units.tidy(math.fsum(metric.last.values())),
         )
         for label, totals in job.labels.items()
         for name, metric in totals.metrics.items()

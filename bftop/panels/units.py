@@ -24,6 +24,11 @@ def number(value: float | None) -> str:
     return f"{value:.1f}" if magnitude >= 9.995 else f"{value:.2f}"
 
 
+def tidy(value: float) -> float:
+    """For JSON and CSV: a whole number has no point, and any other has no float noise."""
+    return int(value) if value == int(value) else round(value, 6)
+
+
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return UNKNOWN

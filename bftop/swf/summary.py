@@ -52,10 +52,7 @@ def _figures(trace: Trace, jobs: Sequence[int], whole_span: float | None) -> dic
     peak_queued = peak((submits[job], start_of(job), 1.0) for job in queued) if known else None
     room = trace.capacity[0] * ((span if whole_span is None else whole_span) or 0.0)
     values = (len(jobs), span, *wait_figures, peak_procs, peak_queued, work, work / room if room else None)
-    return {
-        key: None if value is None else int(value) if value == int(value) else round(value, 6)
-        for key, value in zip(_KEYS, values, strict=True)
-    }
+    return {key: None if value is None else units.tidy(value) for key, value in zip(_KEYS, values, strict=True)}
 
 
 def _groups(trace: Trace, name: str, column: Iterable[float], span: float | None) -> list[dict[str, Any]]:

@@ -39,12 +39,12 @@ def _first_line(talk: Source) -> tuple[bytes, float] | None:
 def _shared_events(talk: Source, record: Source) -> Iterator[tuple[float, float | None]]:
     """Times of what may be one event in both logs, exact and as spelled."""
     first, start = _first_line(talk), transactions.RECORD.search(record.head)
-    if first and start and first[0] == start[2] and not _DISPATCH.search(talk.head):
-        yield int(start[1]) / 1e6, first[1]
     if dispatch := _DISPATCH.search(talk.head):
         place = rb"(?:%b|worker\S+)" % re.escape(dispatch[2])
         for exact in _search(record, rb"(\d{15,17}) +\d+ +TASK +%b +RUNNING +%b " % (dispatch[3], place), b"RUNNING"):
             yield int(exact) / 1e6, prefix.time_or_none(dispatch[1])
+    elif first and start and first[0] == start[2]:
+        yield int(start[1]) / 1e6, first[1]
     if joined := _CONNECTION.search(record.head):
         greeting = b"(%b) running CCTools" % joined[2]
         for spelled in _search(talk, rb"(?m)^(.{22}).*" + re.escape(greeting), greeting):
