@@ -13,7 +13,7 @@ from bftop.bifrost.collect import gpu, placement, topology, tree
 from bftop.bifrost.collect.collector import Collector
 from bftop.bifrost.labels import label_all
 from bftop.bifrost.report import snapshot_of
-from bftop.bifrost.sample import parse_point
+from bftop.bifrost.sample import changed_paths, parse_point
 from bftop.outputs.structured import to_json
 
 
@@ -90,6 +90,31 @@ def test_an_empty_or_cut_read_is_no_news(tmp_path, collector, torn):
     samples += [collector.sample() for _ in range(3)]
     _, host = findings_over(update_of(index, *sample.pipelines) for index, sample in enumerate(samples))
     assert host.pipelines[os.getpid()].blocks["B"].process == 0.03
+
+
+@pytest.mark.parametrize("point", ["perf", "stats"])
+def test_a_point_caught_between_emptying_and_writing_is_waited_for(tmp_path, collector, monkeypatch, point):
+    path = write_tree(tmp_path, {f"B/{point}": "n : 1\n"}) / "B" / point
+    os.utime(path, (time.time() - 5,) * 2)
+    (before,) = collector.sample().pipelines
+    path.write_text("")
+    monkeypatch.setattr(time, "sleep", lambda _: path.write_text("n : 2\n"))
+    (after,) = collector.sample().pipelines
+    assert after.files == {f"B/{point}": (path.stat().st_mtime_ns // 1_000_000, "n : 2\n")}
+    assert changed_paths(before.files, after.files) == [f"B/{point}"]
+
+
+@pytest.mark.parametrize(("emptied_ago", "waits"), [(0, True), (60, False), (-60, False)])
+def test_the_wait_for_empty_points_is_short_and_shared(tmp_path, collector, monkeypatch, emptied_ago, waits):
+    paths = [write_tree(tmp_path, {"B/perf": PERF}, pid) / "B/perf" for pid in (os.getpid(), os.getppid())]
+    collector.sample()
+    for path in paths:
+        path.write_text("")
+        os.utime(path, (time.time() - emptied_ago,) * 2)
+    naps = []
+    monkeypatch.setattr(time, "sleep", naps.append)
+    assert [pipeline.files["B/perf"][1] for pipeline in collector.sample().pipelines] == [PERF, PERF]
+    assert sum(naps) == pytest.approx(0.25 * waits)
 
 
 def test_changes_to_quiet_files_and_new_blocks_are_seen(tmp_path, collector):

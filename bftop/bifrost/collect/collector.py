@@ -28,6 +28,8 @@ EXIT_SHOWN_S = 30.0
 """How long a pipeline that left no folder stays on show."""
 
 _SEARCH_SLICE_S = 0.1
+_UPDATE_WAIT_S = 0.25
+_FIRST_NAP_S = 0.001
 _IDENTITY_EVERY_S = 10.0
 _UNSEEN_PATIENCE_S = 10.0
 _UNSEEN = "its process cannot be seen from here; run bftop in the same container"
@@ -110,6 +112,7 @@ class Collector:
         self._pids = pids
         self._ring_memory = ring_memory
         self._limits = limits or Limits()
+        self._update_wait = min(_UPDATE_WAIT_S, interval / 4)
         self._host = HostReader(root, interval)
         self._watched: dict[int, _Watched] = {}
         self._session = round(time.time(), 3)
@@ -143,9 +146,20 @@ class Collector:
                 continue  # It takes a second look to tell a dead process from one that is out of sight.
             elif watched.had_files or pipeline.problem:
                 pipelines.append(pipeline)
-        return Sample(
-            taken, self._session, self._host.read(now, problem), self._without_restarted(pipelines), self._limits
-        )
+        host = self._host.read(now, problem)
+        # Last, so that the wait does not skew the rates of counters read above.
+        self._await_updates()
+        return Sample(taken, self._session, host, self._without_restarted(pipelines), self._limits)
+
+    def _await_updates(self) -> None:
+        """Passing over an emptied file would make a working block look a whole interval older, or stalled."""
+        trees = [watched.tree for watched in self._watched.values()]
+        left, nap = self._update_wait, _FIRST_NAP_S
+        while left > 0 and (trees := [tree for tree in trees if tree.is_mid_update]):
+            time.sleep(min(nap, left))
+            left, nap = left - nap, nap * 2
+            for tree in trees:
+                tree.complete_reading()
 
     def search_rings(self) -> None:
         """A bounded slice of the search. Called between samples, so that no frame waits for it."""

@@ -28,6 +28,8 @@ _SWEEP_LEAST = 24
 # Timestamps are coarse: a file this new can change again and keep its stamp.
 _UNSETTLED_NS = 12_000_000
 _YOUNG_POLLS = 3
+# A file that has been empty for longer is not in the middle of an update.
+_UPDATE_NS = 2_000_000_000
 
 
 class _Entry:
@@ -53,6 +55,8 @@ class ProclogTree:
         self._files: dict[str, Point] = {}
         self._changed: list[str] = []
         self._serial = (object(), 0)
+        self._reading = Files()
+        self._emptied: set[_Entry] = set()
         self._bytes = 0
         self._top = _Entry("", True)
         self._entries: dict[str, _Entry] = {"": self._top}
@@ -71,6 +75,11 @@ class ProclogTree:
             newest = max(newest, os.lstat(self._home).st_mtime)
         return newest
 
+    @property
+    def is_mid_update(self) -> bool:
+        """A point whose time is a sign of life was caught emptied, and not yet written again."""
+        return bool(self._emptied)
+
     def close(self) -> None:
         for entry in self._busy.values():
             _release(entry)
@@ -78,6 +87,7 @@ class ProclogTree:
     def poll(self, elapsed: float) -> dict[str, Point]:
         self._settled_before = time.time_ns() - _UNSETTLED_NS
         young, self._young = self._young, {}
+        self._emptied.clear()
         due = [self._top, *young]
         turns = min(len(self._quiet), max(_SWEEP_LEAST, math.ceil(len(self._quiet) * elapsed / _SWEEP_S)))
         for _ in range(turns):
@@ -91,10 +101,19 @@ class ProclogTree:
         while self._unread:
             self._check(self._unread.pop())
         self._poll_busy()
-        files = Files(self._files)
+        files = self._reading = Files(self._files)
         files.serial = self._serial = (self._serial[0], self._serial[1] + 1)
         files.changed, self._changed = [path for path in dict.fromkeys(self._changed) if path in files], []
         return files
+
+    def complete_reading(self) -> None:
+        """Amends the last poll's result with the emptied points that have been written since."""
+        emptied, self._emptied = self._emptied, set()
+        for entry in emptied:
+            self._check(entry)
+        written = {path: self._files[path] for path in self._changed if path in self._files}
+        self._reading.update(written)
+        self._reading.changed, self._changed = list(dict.fromkeys([*self._reading.changed, *written])), []
 
     def _poll_busy(self) -> None:
         files, settled_before = self._files, self._settled_before
@@ -195,9 +214,13 @@ class ProclogTree:
     def _store(self, entry: _Entry, stamp: int, data: bytes) -> None:
         text = decode(data)
         old = self._files.get(entry.path)
-        if (old and old[0] != stamp // 1_000_000) or entry.path.rpartition("/")[2] in _BUSY_POINTS:
+        shows_life = entry.path.rpartition("/")[2] in _BUSY_POINTS
+        if shows_life or (old and old[0] != stamp // 1_000_000):
             entry.busy = True
             self._busy[entry.path] = entry
+        if shows_life and not data and old and old[1] and abs(stamp - self._settled_before) < _UPDATE_NS:
+            self._emptied.add(entry)
+            return
         # An update empties the file and then writes it a page at a time. Believe such a size only if it lasts.
         torn = len(data) % 4096 == 0 or (old is not None and text != old[1] and old[1].startswith(text))
         if torn and entry.suspect != stamp and len(data) < MAX_POINT_BYTES:
