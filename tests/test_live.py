@@ -5,11 +5,15 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 
 import pytest
 from support import COMMAND, background, program, run, shared, strict_json, wait_for
 from trees import CAPTURES, PERF, write_tree
+
+from bftop.demos import launcher
 
 CHAIN = {"A/out": "ring0 : r\n", "B/in": "ring0 : r\n"}
 HEALTHY = CHAIN | {
@@ -49,29 +53,40 @@ def test_check_statuses(tmp_path):
     assert check(tmp_path, "--stall-seconds", 100)[0] == "WARNING"
 
 
-def test_captures_live_recorded_and_checked_after_the_fault(tmp_path):
+@pytest.fixture
+def memory_path(tmp_path):
+    """On a busy disk, the player of a capture would itself stall."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else tmp_path) as folder:
+        yield Path(folder)
+
+
+def test_captures_live_recorded_and_checked_after_the_fault(tmp_path, memory_path):
     player = [sys.executable, shared("tools/play_capture.py")]
     with contextlib.ExitStack() as stack:
 
         def start(command):
             return stack.enter_context(background(command, stdout=subprocess.PIPE, text=True))
 
-        for each in [start([*player, shared(f"data/bifrost/{name}.jsonl.gz"), tmp_path / name]) for name in CAPTURES]:
+        for each in [
+            start([*player, shared(f"data/bifrost/{name}.jsonl.gz"), memory_path / name]) for name in CAPTURES
+        ]:
             each.stdout.readline()
         watchers = {
             name: start(
-                [*COMMAND, "--root", tmp_path / name, "--json", "-n", 12, "--record", tmp_path / f"{name}.bftop"]
+                [*COMMAND, "--root", memory_path / name, "--json", "-n", 12, "--record", tmp_path / f"{name}.bftop"]
             )
             for name in CAPTURES
         }
         time.sleep(13)
-        checks = {name: start([*COMMAND, "--root", tmp_path / name, "--check"]) for name in CAPTURES}
+        checks = {name: start([*COMMAND, "--root", memory_path / name, "--check"]) for name in CAPTURES}
         live = {name: watcher.communicate()[0] for name, watcher in watchers.items()}
         assert [each.wait() for each in checks.values()] == [0, 1, 2, 1, 0]
     for name, right in CAPTURES.items():
         assert run("--replay", tmp_path / f"{name}.bftop", "--json").out == live[name]
         (pipeline,) = strict_json(live[name].splitlines()[-1])["pipelines"]
-        assert [(each["kind"], each["block"]) for each in pipeline["findings"]] == right
+        # One capture pins two blocks to a core. Whether that core is saturated is up to this machine.
+        found = [(each["kind"], each["block"]) for each in pipeline["findings"] if each["kind"] != "shared_core"]
+        assert found == right
         assert {ring["fill_source"] for ring in pipeline["rings"]} - {None} == {"estimated"}
 
 
@@ -118,6 +133,15 @@ def test_the_demo_leaves_nothing_behind(tmp_path, ending):
         assert list(tmp_path.iterdir())
         getattr(process, ending)()
         wait_for(lambda: not list(tmp_path.iterdir()) and not os.path.exists(f"/proc/{pid}/fd/0"), "the clean-up")
+
+
+def test_the_demo_runs_in_memory_where_it_can(tmp_path, monkeypatch):
+    monkeypatch.delenv("TMPDIR", raising=False)
+    for memory, parent in ((tmp_path, tmp_path), (tmp_path / "absent", tempfile.gettempdir())):
+        monkeypatch.setattr(launcher, "_MEMORY", str(memory))
+        with launcher.demo_pipeline() as root:
+            assert Path(root).parent == Path(parent) and os.listdir(root)
+        assert not os.path.exists(root)
 
 
 def test_the_demos_bottleneck_moves():

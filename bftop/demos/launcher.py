@@ -12,11 +12,21 @@ from collections.abc import Iterator
 
 from bftop.errors import Failure
 
+_MEMORY = "/dev/shm"
+
+
+def _make_root() -> str:
+    """In memory, as Bifrost's is, unless TMPDIR says otherwise: waits for a busy disk would distort the timings."""
+    if not os.environ.get("TMPDIR"):
+        with contextlib.suppress(OSError):
+            return tempfile.mkdtemp(prefix="bftop-demo-", dir=_MEMORY)
+    return tempfile.mkdtemp(prefix="bftop-demo-")
+
 
 @contextlib.contextmanager
 def demo_pipeline() -> Iterator[str]:
     """Yields the root. The child ends, and removes it, when its stdin closes: so even if bftop is killed."""
-    root = tempfile.mkdtemp(prefix="bftop-demo-")
+    root = _make_root()
     package_home = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
     try:
         with subprocess.Popen(
