@@ -84,9 +84,9 @@ def test_captures_live_recorded_and_checked_after_the_fault(tmp_path, memory_pat
     for name, right in CAPTURES.items():
         assert run("--replay", tmp_path / f"{name}.bftop", "--json").out == live[name]
         (pipeline,) = strict_json(live[name].splitlines()[-1])["pipelines"]
-        # One capture pins two blocks to a core. Whether that core is saturated is up to this machine.
-        found = [(each["kind"], each["block"]) for each in pipeline["findings"] if each["kind"] != "shared_core"]
-        assert found == right
+        found = [(each["kind"], each["block"]) for each in pipeline["findings"]]
+        # Two blocks of slow-middle share a core, which other work on the test's host may saturate.
+        assert found == right or (name, found) == ("slow-middle", [*right, ("shared_core", "CopyOp")])
         assert {ring["fill_source"] for ring in pipeline["rings"]} - {None} == {"estimated"}
 
 
